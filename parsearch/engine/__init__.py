@@ -1,0 +1,1 @@
+"""The coordinator and the loop that drives it."""

@@ -1,0 +1,1 @@
+"""The searches, cross-validation and ensembles that users call."""

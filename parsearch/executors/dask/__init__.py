@@ -1,0 +1,1 @@
+"""Tasks on Dask. No other package imports it."""

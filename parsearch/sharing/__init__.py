@@ -1,0 +1,1 @@
+"""Rules that answer several candidates from one piece of work."""

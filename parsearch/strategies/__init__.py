@@ -1,0 +1,1 @@
+"""What to evaluate next. Nothing here knows of Dask."""
