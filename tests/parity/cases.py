@@ -68,7 +68,13 @@ def case(build):
 
 def _search(estimator, param_grid, X, y, fit_kwargs=None, **search_kwargs):
     search_kwargs.setdefault("cv", 3)
-    arguments = dict(estimator=estimator, param_grid=param_grid, X=X, y=y, search_kwargs=search_kwargs)
+    arguments = {
+        "estimator": estimator,
+        "param_grid": param_grid,
+        "X": X,
+        "y": y,
+        "search_kwargs": search_kwargs,
+    }
     if fit_kwargs:
         arguments["fit_kwargs"] = fit_kwargs
     return arguments

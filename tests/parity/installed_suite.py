@@ -20,7 +20,7 @@ _PROJECT = Path(__file__).parents[2]
 
 @dataclass(frozen=True)
 class SuiteResult:
-    """The names of the tests that passed, and the reason for each that failed. Skipped tests are in neither."""
+    """The tests that passed, and the reason for each that failed. Skipped tests are in neither."""
 
     passed: frozenset[str]
     failed: dict[str, str]
