@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+# Imported later, this would put the original halving searches back.
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+
 _OUTCOMES = pytest.StashKey[dict]()
 
 

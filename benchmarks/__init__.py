@@ -1,0 +1,1 @@
+"""Measurements of parsearch beside its peers. Run each as ``python -m benchmarks.NAME``."""
