@@ -21,8 +21,8 @@ TOLERANCES: dict[Agreement, Tolerance] = {
     "rounding": Tolerance(1e-9, 1e-9, 1e-9),
     # A solver that stops elsewhere within its tolerance may flip two of a fold's 360 digits, but seldom.
     "solver": Tolerance(0.006, 0.002, 0.0002),
-    # About five standard deviations of the difference in R² between two unseeded runs.
-    "noise": Tolerance(0.04, 0.015, 0.005),
+    # About five standard deviations of the difference in R² between two runs of the noisiest candidate.
+    "noise": Tolerance(0.07, 0.022, 0.007),
 }
 
 

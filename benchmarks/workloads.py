@@ -46,7 +46,7 @@ class Workload:
 def _forest() -> Search:
     from sklearn.ensemble import RandomForestClassifier
 
-    grid = {"n_estimators": [50, 100, 200], "max_depth": [5, 10, 20, None], "max_features": ["sqrt", "log2"]}
+    grid = {"n_estimators": [50, 100, 200], "max_depth": [4, 8, 12, None], "max_features": ["sqrt", "log2"]}
     return Search(RandomForestClassifier(random_state=0), grid)
 
 
