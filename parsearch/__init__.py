@@ -1,3 +1,47 @@
-"""Tune and evaluate scikit-learn models on Dask: the same numbers, sooner."""
+"""Tune and evaluate scikit-learn models on Dask: the same numbers, sooner.
+
+Names load on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "GridSearchCV": "estimators.search",
+    "RandomizedSearchCV": "estimators.search",
+    "cross_validate": "estimators.validation",
+    "cross_val_score": "estimators.validation",
+    "cross_val_predict": "estimators.predictions",
+    "Result": "tracking.aggregator",
+    "SharingRule": "sharing.rule",
+    "sharing_rule": "sharing.registry",
+    "HalvingGridSearchCV": "estimators.halving",
+    "HalvingRandomSearchCV": "estimators.halving",
+    "BayesSearchCV": "estimators.bayes",
+    "Real": "estimators.dimensions",
+    "Integer": "estimators.dimensions",
+    "Categorical": "estimators.dimensions",
+    "evaluate": "estimators.evaluation",
+    "Holdout": "estimators.holdout",
+    "BaggingClassifier": "estimators.bagging",
+    "BaggingRegressor": "estimators.bagging",
+    "fit_ensemble": "estimators.ensembles",
+    "read_journal": "tracking.journal",
+    "kubernetes_cluster": "executors.dask.kubernetes.session",
+    "KubernetesError": "executors.dask.kubernetes.errors",
+    "read_on_workers": "executors.dask.remote",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'parsearch' has no attribute {name!r}")
+    return getattr(import_module(f"parsearch.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,104 @@
+"""What a strategy asks for, and what comes back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Estimator: TypeAlias = Any
+Array: TypeAlias = NDArray[Any]
+
+#: The fold id of a refit: it trains on every row, and its outcome is no cross-validation result.
+REFIT = -1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidate:
+    """One setting of the estimator's parameters. ``index`` is unique within a run."""
+
+    index: int
+    params: Mapping[str, Any]
+    #: For scikit-learn's callbacks: the calling search, and its callback context for each fold id.
+    hooks: tuple[Estimator, Mapping[int, Any]] | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fold:
+    """The rows of one split. ``train`` is None when it is simply every row outside ``test``."""
+
+    number: int
+    train: Array | None
+    test: Array
+
+    @classmethod
+    def of(cls, number: int, train: Any, test: Any, n_rows: int) -> "Fold":
+        """Store a split compactly, so that leave-one-out does not take quadratic memory."""
+        train, test = np.asarray(train), np.asarray(test)
+        if train.dtype.kind == test.dtype.kind == "i" and len(train) + len(test) == n_rows:
+            compact = cls(number, None, test)
+            if test.max(initial=0) < n_rows and np.array_equal(compact.train_rows(n_rows), train):
+                return compact
+        return cls(number, train, test)
+
+    def train_rows(self, n_rows: int) -> Array:
+        return np.delete(np.arange(n_rows), self.test) if self.train is None else self.train
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """What to bring back from each fit."""
+
+    scores: bool = True
+    train_scores: bool = False
+    model: bool = False
+    #: Methods, such as ``"predict"``, whose output on the test rows is wanted.
+    responses: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Every one of ``candidates`` on every one of ``folds``. Work is shared within a request."""
+
+    candidates: Sequence[Candidate]
+    folds: Sequence[int]
+    ask: Ask = Ask()
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The result of one candidate on one fold. A failure is a value, not an exception."""
+
+    candidate: int
+    fold: int
+    #: By metric, with ``"score"`` for a single one. Empty when the fit failed.
+    scores: Mapping[str, float] = field(default_factory=dict)
+    train_scores: Mapping[str, float] = field(default_factory=dict)
+    #: Whether the scorer named its metrics, which makes the search multi-metric.
+    named: bool = False
+    fit_error: str | None = None
+    score_errors: Mapping[str, str] | None = None
+    #: What the candidate would have taken on its own, shared work included.
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    #: What it really took.
+    cpu_seconds: float = 0.0
+    started: float = 0.0
+    finished: float = 0.0
+    worker: str = ""
+    #: Answered from another candidate's fit.
+    shared: bool = False
+    #: Read from a journal.
+    resumed: bool = False
+    model: Estimator = None
+    responses: Mapping[str, Any] | None = None
+    #: The fitted model's ``classes_``, which name the columns of ``responses``.
+    classes: Any = None
+    #: Counts of true against predicted labels, when the scorer predicted labels anyway.
+    confusion: Any = None
+
+    @property
+    def error(self) -> str | None:
+        """Why the fit, or else a scorer, failed."""
+        return self.fit_error or next(iter((self.score_errors or {}).values()), None)

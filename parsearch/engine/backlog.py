@@ -1,0 +1,186 @@
+"""The units that wait, and how they are cut into tasks.
+
+Units run fold by fold, with equal prefixes together. So few prefixes are alive at once, and the first fold
+measures every group. Those that turn out long enough to decide the finish then jump the queue.
+"""
+
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+from parsearch.engine.costs import Costs
+from parsearch.planning.plan import Group, Member, Prepare, Task, Unit
+
+# Each input is a file descriptor in one message to a child process.
+_MOST_INPUTS = 64
+_MOST_UNITS = 2000
+
+
+@dataclass(slots=True, eq=False)
+class _Node:
+    """One pipeline prefix on one fold."""
+
+    depth: int
+    variants: dict[int, Member] = field(default_factory=dict)
+    pending: int = 0
+    state: Literal["new", "preparing", "ready", "unshared"] = "new"
+    task: int = -1
+    waiting: list[Unit] = field(default_factory=list)
+
+
+class Backlog:
+    """With ``by_candidate``, each group gets all its folds before the next, as a time budget needs."""
+
+    def __init__(self, task_ids: Iterator[int], exports: bool, by_candidate: bool) -> None:
+        self.costs = Costs()
+        #: `Prepare` tasks whose output is no longer needed. The coordinator empties it.
+        self.spent: list[int] = []
+        self._task_ids = task_ids
+        self._exports = exports
+        self._by_candidate = by_candidate
+        self._front: deque[Unit] = deque()
+        self._waves: deque[Iterator[Unit]] = deque()
+        self._pending: dict[Group, set[int]] = {}
+        self._length = 0
+        self._nodes: dict[tuple[int, int], _Node] = {}
+        self._preparing: dict[int, _Node] = {}
+        self._longest: list[tuple[float, int, Group]] = []
+        self._order = count()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, groups: Sequence[Group], folds: Sequence[int]) -> None:
+        for group in groups:
+            self._count(group, folds)
+        if self._by_candidate:
+            self._waves.append(Unit(group, fold) for group in groups for fold in folds)
+        else:
+            self._waves.append(Unit(group, fold) for fold in folds for group in groups)
+
+    def put_back(self, units: Sequence[Unit]) -> None:
+        for group, fold in units:
+            self._count(group, [fold])
+        self._front.extendleft(reversed(units))
+
+    def measured(self, group: Group, seconds: float) -> None:
+        if self.costs.record(group, seconds) and not self._by_candidate:
+            heapq.heappush(self._longest, (-seconds, next(self._order), group))
+
+    def prepared(self, task: int, exported: bool) -> None:
+        """If the prefix could not be exported, each task computes it for itself."""
+        node = self._preparing.pop(task)
+        node.state = "ready" if exported else "unshared"
+        if not exported:
+            self.spent.append(task)
+        self._front.extendleft(reversed(node.waiting))
+        node.waiting = []
+
+    def cut(self, slots: int) -> Task | None:
+        """The next task, or None if every unit waits for a prefix."""
+        budget = self.costs.batch_seconds(self._length, slots)
+        self._promote(slots, budget)
+        runs: list[list[Unit]] = []
+        inputs: set[int] = set()
+        seconds, units = 0.0, 0
+        while (unit := self._next()) is not None:
+            node = self._needed(unit)
+            if node is not None and node.state == "preparing":
+                node.waiting.append(unit)
+                continue
+            cost = self.costs.of(unit.group) * (node.pending if node else 1)
+            if runs and (seconds + cost > budget or len(inputs) >= _MOST_INPUTS or units >= _MOST_UNITS):
+                self._front.appendleft(unit)
+                break
+            if node is not None and (cost > budget or self._by_candidate):
+                return self._prepare(node, unit)
+            runs.append([unit, *self._following(unit, node)])
+            for each in runs[-1]:
+                inputs.update(self._take(each))
+            seconds, units = seconds + cost, units + len(runs[-1])
+        return Task(next(self._task_ids), runs, inputs=tuple(inputs), seconds=budget) if runs else None
+
+    def _count(self, group: Group, folds: Sequence[int]) -> None:
+        self._pending.setdefault(group, set()).update(folds)
+        self._length += len(folds)
+        first = group.members[0]
+        for depth, key in enumerate(group.nodes if self._exports else (), start=1):
+            for fold in folds:
+                node = self._nodes.get((fold, key)) or self._nodes.setdefault((fold, key), _Node(depth))
+                node.pending += 1
+                node.variants.setdefault(first.stages[depth - 1].key, first)
+
+    def _chain(self, unit: Unit) -> list[_Node]:
+        return [self._nodes[unit.fold, key] for key in unit.group.nodes] if self._exports else []
+
+    def _next(self) -> Unit | None:
+        while self._front or self._waves:
+            unit = self._front.popleft() if self._front else next(self._waves[0], None)
+            if unit is None:
+                self._waves.popleft()
+            elif unit.fold in self._pending.get(unit.group, ()):  # A promoted unit is in the queue twice.
+                return unit
+        return None
+
+    def _promote(self, slots: int, budget: float) -> None:
+        threshold = max(budget, self._length * self.costs.mean() / (4 * slots))
+        long: list[Unit] = []
+        while self._longest and -self._longest[0][0] > threshold:
+            group = heapq.heappop(self._longest)[2]
+            long += [Unit(group, fold) for fold in sorted(self._pending.get(group, ()))]
+        if long:
+            long += [unit for unit in self._front if self.costs.of(unit.group) > threshold]
+            self._front.extendleft(sorted(reversed(long), key=lambda unit: self.costs.of(unit.group)))
+
+    def _needed(self, unit: Unit) -> _Node | None:
+        """The prefix that must be computed before this unit, because other units need it too."""
+        needed = None
+        for node in self._chain(unit):
+            if node.state == "preparing":
+                return node
+            if node.state != "new":
+                needed = None
+                if node.state == "unshared":
+                    break
+            # Steps that serve the very same units are computed in one go.
+            elif node.pending > 1 and (needed is None or needed.pending == node.pending):
+                needed = node
+        return needed
+
+    def _following(self, unit: Unit, node: _Node | None) -> Iterable[Unit]:
+        """The other units under a prefix that is cheap enough to stay inside one task."""
+        found: dict[Unit, None] = {}
+        while node is not None and (other := self._next()) is not None:
+            if node not in self._chain(other):
+                self._front.appendleft(other)
+                break
+            if other != unit:
+                found[other] = None
+        return found
+
+    def _inputs(self, unit: Unit) -> list[int]:
+        return [node.task for node in self._chain(unit) if node.state == "ready"][-1:]
+
+    def _prepare(self, node: _Node, unit: Unit) -> Task:
+        node.state, node.task = "preparing", next(self._task_ids)
+        node.waiting.append(unit)
+        self._preparing[node.task] = node
+        prepare = Prepare(unit.fold, tuple(node.variants.values()), node.depth, unit.group.ask)
+        return Task(node.task, prepare=prepare, inputs=tuple(self._inputs(unit)))
+
+    def _take(self, unit: Unit) -> list[int]:
+        inputs = self._inputs(unit)
+        self._length -= 1
+        self._pending[unit.group].remove(unit.fold)
+        if not self._pending[unit.group]:
+            del self._pending[unit.group]
+        for key, node in zip(unit.group.nodes, self._chain(unit), strict=False):
+            node.pending -= 1
+            if not node.pending:
+                del self._nodes[unit.fold, key]
+                if node.state == "ready":
+                    self.spent.append(node.task)
+        return inputs

@@ -1,0 +1,109 @@
+"""Turns events into commands. It does no I/O and reads no clock."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from parsearch.core.records import Outcome
+from parsearch.core.strategy import Strategy
+from parsearch.engine.backlog import Backlog
+from parsearch.engine.events import Command, Crashed, Deliver, Event, Finished, Release, Resized, Submit
+from parsearch.engine.retries import Retries
+from parsearch.planning.plan import Task
+from parsearch.planning.planner import Planner
+
+
+class Coordinator:
+    def __init__(
+        self, strategy: Strategy, planner: Planner, task_ids: Iterator[int], exports: bool, by_candidate: bool
+    ) -> None:
+        self._strategy = strategy
+        self._planner = planner
+        self._task_ids = task_ids
+        self._backlog = Backlog(task_ids, exports, by_candidate)
+        self._retries = Retries()
+        self._size = Resized(0)
+        self._running: dict[int, Task] = {}
+        self._exclusive: int | None = None
+
+    @property
+    def done(self) -> bool:
+        """Meaningful after `advance`."""
+        return self._strategy.satisfied() or not (self._running or self._backlog or self._retries)
+
+    def outlook(self) -> tuple[int, float]:
+        """About how many tasks, and how many seconds of work, have yet to be submitted."""
+        units, costs = len(self._backlog), self._backlog.costs
+        seconds = units * costs.mean()
+        batches = int(seconds / costs.batch_seconds(units, max(self._size.slots, 1))) + 1
+        return min(units, batches) if seconds else units, seconds
+
+    def handle(self, event: Event) -> list[Command]:
+        if isinstance(event, Resized):
+            self._size = event
+            return []
+        task = self._running.pop(event.task)
+        outcomes: Sequence[Outcome] = ()
+        if task.prepare is not None:
+            self._backlog.prepared(task.id, isinstance(event, Finished) and event.report.exported)
+        elif isinstance(event, Finished):
+            outcomes, units, times = event.report.outcomes, task.units, event.report.seconds
+            for unit, seconds in zip(units, times, strict=False):
+                self._backlog.measured(unit.group, seconds)
+            self._backlog.put_back(units[len(times) :])
+        elif isinstance(event, Crashed):
+            outcomes = self._blame(task, event)
+        else:
+            self._backlog.put_back(task.units)
+        for outcome in outcomes:
+            self._strategy.observe(outcome)
+        return [Deliver(outcomes)] if outcomes else []
+
+    def advance(self) -> list[Command]:
+        """Fill the submission window, which is bounded by the cluster's width."""
+        commands: list[Command] = []
+        while len(self._running) < self._window() and not self._strategy.satisfied():
+            task = self._next_task()
+            if task is None:
+                break
+            self._running[task.id] = task
+            commands.append(Submit(task))
+        commands += [Release(task) for task in self._backlog.spent]
+        self._backlog.spent.clear()
+        return commands
+
+    def _window(self) -> int:
+        if self._exclusive in self._running:
+            return 0
+        slots, ahead = max(self._size.slots, 1), self._size.ahead
+        # With several workers, a task submitted early may wait behind a long one while another worker idles.
+        plenty = ahead == "always" or (ahead == "while plenty" and len(self._backlog) > 4 * slots)
+        return 2 * slots if plenty else slots
+
+    def _next_task(self) -> Task | None:
+        slots = max(self._size.slots, 1)
+        if self._retries.apart:
+            return Task(next(self._task_ids), [[self._retries.apart.popleft()]])
+        if not self._backlog:
+            for request in self._strategy.propose(slots, len(self._running)):
+                self._backlog.add(self._planner.plan(request, slots), request.folds)
+        outstanding = len(self._backlog) + len(self._running)
+        task = self._backlog.cut(slots)
+        if task is not None:
+            closing = len(self._backlog) < slots and task.prepare is None
+            return replace(task, threads=max(1, slots // outstanding), closing=closing)
+        if self._retries.exclusive and not self._running:
+            self._exclusive = next(self._task_ids)
+            return Task(self._exclusive, [[self._retries.exclusive.popleft()]])
+        return None
+
+    def _blame(self, task: Task, event: Crashed) -> list[Outcome]:
+        suspects = task.units
+        if event.unit is not None:
+            innocent, suspects = suspects, [suspects.pop(event.unit)]
+            self._backlog.put_back(innocent)
+        proven = len(suspects) == 1
+        return [
+            lost
+            for unit in suspects
+            for lost in self._retries.suspect(unit, event.cause, event.reason, proven)
+        ]

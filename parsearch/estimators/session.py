@@ -1,0 +1,166 @@
+"""One job on one executor: runs strategies on it, and passes each result to whoever keeps track."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import count
+from time import monotonic
+from typing import Any, Self
+
+import numpy as np
+
+from parsearch.core.history import History
+from parsearch.core.records import REFIT, Candidate, Fold, Outcome
+from parsearch.core.sklearn_private import MultimetricScorer, count_rows
+from parsearch.core.strategy import Strategy
+from parsearch.engine import loop
+from parsearch.engine.coordinator import Coordinator
+from parsearch.engine.events import Executor
+from parsearch.estimators.settings import Settings
+from parsearch.executors.choose import open_executor
+from parsearch.planning.job import Job
+from parsearch.planning.plan import Report
+from parsearch.planning.planner import Planner
+from parsearch.tracking.aggregator import Aggregator, Result
+from parsearch.tracking.progress import Progress
+from parsearch.tracking.verbose import describe_fit
+from parsearch.tracking.work import Work
+
+MOST_CANDIDATES = 1_000_000
+MOST_FITS = 20_000_000
+
+
+def check_size(candidates: int, folds: int) -> None:
+    if candidates > MOST_CANDIDATES or candidates * folds > MOST_FITS:
+        raise ValueError(
+            f"{candidates:,} candidates on {folds:,} folds are past the limit of {MOST_CANDIDATES:,} candidates "
+            f"or {MOST_FITS:,} fits. Use fewer values, or sample them with RandomizedSearchCV."
+        )
+
+
+class Session:
+    """A context manager. The data travels once, however many strategies are run.
+
+    ``metric`` names the score that the leader is chosen by. Without it, the first is used.
+    """
+
+    def __init__(self, job: Job, settings: Settings, metric: str | None = None) -> None:
+        self.job = job
+        self.settings = settings
+        self.candidates: list[Candidate] = []
+        self.folds: list[Fold] = []
+        self.history = History(np.nan if job.raises else job.error_score)
+        self.history.declare(list(job.scorers), isinstance(job.scorer, MultimetricScorer))
+        self.aggregator = Aggregator()
+        self.work = Work()
+        self._metric = metric
+        self._deadline = monotonic() + (settings.time_budget or float("inf"))
+        self._progress = Progress(settings.progress, settings.time_budget)
+        self._planner = Planner(job, settings.share)
+        self._task_ids = count()
+        self._executor: Executor | None = None
+        self._folds_sent = 0
+        self._n_splits = 0
+        self._warned: set[tuple[str, type[Warning]]] = set()
+        self._exit = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._exit.callback(lambda: self._progress.close(self.work, self.aggregator.leader()))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._exit.close()
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Surrounds every random choice of candidates and folds."""
+        yield
+
+    def add_candidate(self, params: Any, hooks: Any = None) -> Candidate:
+        self.candidates.append(Candidate(len(self.candidates), params, hooks))
+        return self.candidates[-1]
+
+    def add_folds(self, splits: Iterable[tuple[Any, Any]]) -> range:
+        """Gives their ids, for use in requests. A split with no test rows trains on every row."""
+        first, n_rows = len(self.folds), count_rows(self.job.X)
+        with self.drawing():
+            self.folds += [
+                Fold.of(number, train, test, n_rows) for number, (train, test) in enumerate(splits)
+            ]
+        self._n_splits = len(self.folds) - first
+        return range(first, len(self.folds))
+
+    def run(self, strategy: Strategy, budgeted: bool = True) -> bool:
+        """Return whether the strategy finished. ``time_budget`` applies unless ``budgeted`` is False."""
+        executor = self._executor or self._open()
+        if self._folds_sent < len(self.folds):
+            executor.add_folds(dict(list(enumerate(self.folds))[self._folds_sent :]))
+            self._folds_sent = len(self.folds)
+        by_candidate = self.settings.time_budget is not None
+        coordinator = Coordinator(strategy, self._planner, self._task_ids, executor.exports, by_candidate)
+        return loop.run(coordinator, executor, self, self._deadline if budgeted else float("inf"))
+
+    def _open(self) -> Executor:
+        with self.drawing():
+            self.job = replace(self.job, seed=int(np.random.randint(2**31)))
+        settings = self.settings
+        # Each distinct value once: a grid of a million candidates has few.
+        values = {id(value): value for candidate in self.candidates for value in candidate.params.values()}
+        extras = [value for value in values.values() if not isinstance(value, int | float | str)]
+        self._executor = open_executor(
+            self.job, settings.n_jobs, settings.client, settings.fit_timeout, extras
+        )
+        self._exit.callback(self._executor.close)
+        return self._executor
+
+    def reported(self, report: Report) -> None:
+        if report.fatal is not None:
+            raise report.fatal
+        self.work.cpu_seconds += report.cpu_seconds
+        self.work.steps_run += report.steps_run
+        for message, category, file, line in report.warnings:
+            if (message, category) not in self._warned:
+                self._warned.add((message, category))
+                warnings.warn_explicit(_warning(category, message), category, file, line)
+
+    def deliver(self, outcomes: Sequence[Outcome]) -> None:
+        outcomes = [outcome for outcome in outcomes if outcome.fold != REFIT]
+        for outcome in outcomes:
+            if outcome.fit_error is not None and self.job.raises:
+                params = self.candidates[outcome.candidate].params
+                raise RuntimeError(f"{outcome.fit_error} Parameters: {dict(params)}")
+            self.history.add(outcome, self.folds[outcome.fold].number)
+            self.work.count(outcome)
+        # Only now, so that nothing is lost if the user's function raises.
+        for outcome in outcomes:
+            self._announce(outcome)
+
+    def _announce(self, outcome: Outcome) -> None:
+        params, number = self.candidates[outcome.candidate].params, self.folds[outcome.fold].number
+        scores = {**dict.fromkeys(self.history.metrics, self.history.error_score), **outcome.scores}
+        if scores:
+            leading = scores[self._metric] if self._metric in scores else next(iter(scores.values()))
+            self.aggregator.add(outcome.candidate, params, leading)
+        if self.settings.verbose > 1:
+            shown = replace(outcome, scores=scores, named=self.history.multimetric)
+            print(
+                describe_fit(
+                    self.settings.verbose, shown, params, (number, self._n_splits), len(self.candidates)
+                )
+            )
+        if self.settings.on_result is not None:
+            standing, leader = self.aggregator.standing(outcome.candidate), self.aggregator.leader()
+            self.settings.on_result(
+                Result(dict(params), number, scores, outcome.error, outcome.candidate, standing, leader)
+            )
+
+    def tick(self) -> None:
+        self._progress.update(self.work, self.aggregator.leader())
+
+
+def _warning(category: type[Warning], message: str) -> Warning:
+    try:
+        return category(message)
+    except TypeError:  # Its constructor takes something other than a message.
+        return UserWarning(message)

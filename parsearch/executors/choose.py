@@ -1,0 +1,94 @@
+"""Chooses where a job runs."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import cloudpickle
+from joblib.parallel import get_active_backend
+
+from parsearch.core import specs
+from parsearch.core.sizes import size_of
+from parsearch.engine.events import Executor
+from parsearch.executors.inline import InlineExecutor
+from parsearch.executors.machine import core_count
+from parsearch.executors.shield import blobs
+from parsearch.executors.shield.messages import IN_CHILD, warning_filters
+from parsearch.executors.shield.pool import process_pool
+from parsearch.planning.job import EXPORT_LIMIT, Job
+
+_imported: dict[str, Any] = {}
+
+
+def open_executor(
+    job: Job, n_jobs: int | None, client: Any, fit_timeout: float | None, extras: Any
+) -> Executor:
+    """``extras`` is whatever else will have to be pickled, such as the parameter grid."""
+    if IN_CHILD in os.environ:  # Waiting for a slot while holding one could wait for ever.
+        client = None
+    if fit_timeout is None and (n_jobs == 1 or (client is None and _nested())):
+        return InlineExecutor(job)
+    if client is None and n_jobs != 1 and not _nested() and _may_have_cluster():
+        from parsearch.executors.dask.connect import ambient_cluster
+
+        client = ambient_cluster()
+    modules = tuple(sorted(set(_native_modules(job.estimator))))
+    if client is None:
+        _start_children(modules)  # Before Dask, whose import and threads would delay them.
+    try:
+        cloudpickle.dumps(extras)
+        packed = blobs.as_array(blobs.write((job, warning_filters())))
+    except Exception as error:
+        problem = f"The estimator, its parameters, the scorer or the data cannot be pickled ({error})"
+        if client is not None or fit_timeout is not None or isinstance(error, OSError | MemoryError):
+            raise
+        warnings.warn(f"{problem}, so every fit runs in this process.", UserWarning, stacklevel=2)
+        return InlineExecutor(job)
+
+    from parsearch.executors.dask.connect import connect
+    from parsearch.executors.dask.executor import DaskExecutor, Placement
+    from parsearch.executors.dask.local import local_client
+
+    local = client is None
+    connected, ours = (local_client(), False) if local else connect(client)
+    if n_jobs is not None and n_jobs < 0:  # As in joblib, -2 leaves one core free.
+        n_jobs = max(core_count() + 1 + n_jobs, 1) if local and n_jobs < -1 else None
+    placement = Placement(connected, local, ours, n_jobs, fit_timeout, modules)
+    return DaskExecutor(packed, placement, exports=size_of(job.X) <= EXPORT_LIMIT)
+
+
+def _nested() -> bool:
+    """Whether this is already a worker: ours, joblib's or Dask's."""
+    if IN_CHILD in os.environ or get_active_backend()[0].nesting_level:
+        return True
+    if "distributed" not in sys.modules:
+        return False
+    from parsearch.executors.dask.connect import in_worker
+
+    return in_worker()
+
+
+def _may_have_cluster() -> bool:
+    return "dask" in sys.modules or "DASK_SCHEDULER_ADDRESS" in os.environ
+
+
+def _start_children(modules: tuple[str, ...]) -> None:
+    # Children would go on running the old code of a module that has since been reloaded.
+    now = {
+        name: getattr(module, "__dict__", {}).get("__spec__") for name, module in list(sys.modules.items())
+    }
+    if any(spec is not _imported.get(name, spec) for name, spec in now.items()):
+        process_pool().close(only_if_idle=True)
+    _imported.update(now)
+    process_pool().start(modules)
+
+
+def _native_modules(value: Any) -> Iterator[str]:
+    if specs.is_native(type(value)):
+        yield type(value).__module__
+        value = list(specs.parameters(value).values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _native_modules(item)

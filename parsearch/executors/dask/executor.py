@@ -1,0 +1,230 @@
+"""Runs the tasks of one job on a Dask cluster."""
+
+import asyncio
+import logging
+import operator
+import pickle
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any
+from uuid import uuid4
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker
+
+from parsearch.core.records import REFIT, Array, Fold
+from parsearch.engine.events import Crashed, Event, Finished, Lost, Resized
+from parsearch.executors.dask.worker import entry_point, versions
+from parsearch.executors.shield import blobs
+from parsearch.executors.shield.messages import Order
+from parsearch.planning.plan import Task
+
+logger = logging.getLogger("parsearch")
+
+_LOOK_SECONDS = 0.5
+_MOST_RESENDS = 10
+# A refit has more rows than any fold, and should not fail where the folds narrowly passed.
+_REFIT_ALLOWANCE = 3
+
+
+@dataclass
+class _Shipment:
+    """Data that is sent once, and again only if the cluster loses it."""
+
+    array: Array
+    future: Future | None = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    client: Client
+    #: The cluster is this process's own, so it never changes.
+    local: bool
+    close_client: bool
+    most_slots: int | None
+    fit_timeout: float | None
+    modules: tuple[str, ...]
+
+
+class DaskExecutor:
+    def __init__(self, job: Array, placement: Placement, exports: bool) -> None:
+        self.exports = exports
+        self._placement = placement
+        self._client = placement.client
+        self._run = uuid4().hex[:16]
+        self._entry = entry_point()
+        self._shipments = [_Shipment(job)]
+        self._resends = 0
+        self._unsent: list[Task] = []
+        self._futures: dict[int, Future] = {}
+        self._exports: dict[int, Future] = {}
+        self._assigned: dict[int, str] = {}
+        self._arrivals: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+        self._workers: dict[str, int] = self._client.nthreads()
+        self._looked = monotonic()
+        self._call_for_workers: Future | None = None
+
+    def size(self) -> Resized:
+        slots, most = sum(self._workers.values()), self._placement.most_slots
+        if most is not None and most < slots:
+            return Resized(most, "never")
+        return Resized(slots, "always" if len(self._workers) == 1 else "while plenty")
+
+    def add_folds(self, folds: Mapping[int, Fold]) -> None:
+        self._shipments.append(_Shipment(blobs.as_array(blobs.write(folds))))
+
+    def submit(self, task: Task) -> None:
+        self._unsent.append(task)
+        self._send()
+
+    def release(self, task: int) -> None:
+        self._exports.pop(task, None)
+
+    def expect(self, tasks: int, seconds: float) -> None:
+        """Nothing yet."""
+
+    def wait(self, timeout: float) -> list[Event]:
+        arrivals = []
+        with suppress(Empty):
+            arrivals.append(self._arrivals.get(timeout=timeout))
+            while True:
+                arrivals.append(self._arrivals.get_nowait())
+        events = [self._event(task, result) for task, result in arrivals if self._forget(task)]
+        if not self._placement.local and monotonic() - self._looked > _LOOK_SECONDS:
+            events += self._look()
+        self._send()
+        return events
+
+    def cancel(self) -> None:
+        # A worker kills the child of a task that nobody wants.
+        for future in (*self._futures.values(), *self._exports.values()):
+            future.release()
+        self._unsent, self._futures, self._exports, self._assigned = [], {}, {}, {}
+
+    def close(self) -> None:
+        self.cancel()
+        self._shipments, self._call_for_workers = [], None
+        if self._placement.close_client:
+            self._client.close()
+
+    def now(self) -> float:
+        return monotonic()
+
+    def _send(self) -> None:
+        if self._unsent and self._ship():
+            tasks, self._unsent = self._unsent, []
+            for task in tasks:
+                self._submit(task)
+
+    def _ship(self) -> bool:
+        """Make sure that the cluster holds the data, and say whether it does."""
+        self._check_connection()
+        if not self._workers:
+            if self._call_for_workers is None:
+                logger.warning(
+                    "Waiting for workers to join the Dask cluster at %s.", self._client.scheduler.address
+                )
+                # An adaptive cluster starts its first worker only for a task.
+                self._call_for_workers = self._client.submit(int, key=f"parsearch-{uuid4().hex}")
+            return False
+        self._call_for_workers = None
+        for shipment in self._shipments:
+            if shipment.future is None or shipment.future.status != "finished":
+                self._resends += shipment.future is not None and shipment is self._shipments[0]
+                if self._resends > _MOST_RESENDS:
+                    raise RuntimeError(
+                        "Workers keep dying once they hold the data. They may need more memory."
+                    )
+                key = f"parsearch_data-{uuid4().hex}"
+                try:
+                    shipment.future = self._client.scatter({key: shipment.array}, timeout=1)[key]
+                except OSError:  # The workers have gone since the last look.
+                    return False
+        return True
+
+    def _submit(self, task: Task) -> None:
+        placement = self._placement
+        exports = [self._exports[key] for key in task.inputs if key in self._exports]
+        inputs = [shipment.future for shipment in self._shipments]
+        inputs += [future for future in exports if future.status in ("finished", "lost")]
+        timeout = placement.fit_timeout
+        if timeout is not None and task.runs and task.runs[0][0].fold == REFIT:
+            timeout *= _REFIT_ALLOWANCE
+        # Like joblib, give the cores that n_jobs leaves unused to the threads within each fit.
+        spare = sum(self._workers.values()) // self.size().slots if placement.local else 1
+        order = Order(
+            run=self._run,
+            task=cloudpickle.dumps(task, protocol=5),
+            inputs=tuple(str(future.key) for future in inputs if future),
+            fold_batches=len(self._shipments) - 1,
+            timeout=timeout,
+            threads=task.threads * spare,
+            closing=task.closing and placement.most_slots is None,
+            modules=placement.modules,
+        )
+        key = f"parsearch-{self._run}{task.id:08x}{uuid4().hex[:8]}"
+        options = {"key": key, "priority": -task.id, **self._preference(task)}
+        future = self._client.submit(self._entry, versions(), pickle.dumps(order), *inputs, **options)
+        if task.prepare is not None:
+            # The prefix stays on the cluster, and only the report comes back.
+            self._exports[task.id] = future
+            future = self._client.submit(
+                operator.getitem, future, slice(1), key=f"parsearch_report{key[9:]}", priority=1
+            )
+        self._futures[task.id] = future
+        self._client.loop.add_callback(self._collect, task.id, future)
+
+    def _preference(self, task: Task) -> dict[str, Any]:
+        """Left alone, Dask would keep every task on the one worker that holds the data."""
+        if len(self._workers) == 1:
+            return {}
+        load = Counter(self._assigned.values())
+        self._assigned[task.id] = min(self._workers, key=lambda worker: load[worker] / self._workers[worker])
+        return {"workers": [self._assigned[task.id]], "allow_other_workers": True}
+
+    async def _collect(self, task: int, future: Future) -> None:
+        try:
+            result = (await future)[0]
+        except (Exception, asyncio.CancelledError) as error:
+            result = error.with_traceback(None)
+        self._arrivals.put((task, result))
+
+    def _forget(self, task: int) -> bool:
+        self._assigned.pop(task, None)
+        future = self._futures.pop(task, None)
+        if future is not None:
+            future.release()
+        return future is not None
+
+    def _event(self, task: int, result: Any) -> Event:
+        if isinstance(result, KilledWorker):
+            return Crashed(task, "worker", "Each worker that was given this fit died.")
+        if type(result).__name__ in ("FutureCancelledError", "CancelledError"):
+            return Lost(task)
+        if isinstance(result, BaseException):
+            raise result
+        kind, *details = result
+        if kind == "refused":
+            raise RuntimeError(details[0])
+        self._resends = 0
+        return Crashed(task, *details) if kind == "died" else Finished(task, pickle.loads(details[0]))
+
+    def _look(self) -> list[Event]:
+        """Notice workers that came or went, and tasks whose data went with them."""
+        self._check_connection()
+        before, self._workers = self._workers, self._client.nthreads()
+        self._looked = monotonic()
+        events: list[Event] = [self.size()] if before != self._workers else []
+        if any(shipment.future and shipment.future.status != "finished" for shipment in self._shipments):
+            events += [Lost(task) for task in list(self._futures) if self._forget(task)]
+        return events
+
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise ConnectionError(
+                "Lost the connection to the Dask scheduler. With journal=, the same call resumes."
+            )

@@ -1,0 +1,97 @@
+"""The cluster that starts by itself: a scheduler and one worker inside the caller's process.
+
+It has no Dask port, so nobody else can run code on it. Its threads only wait for the child processes.
+"""
+
+import atexit
+import logging
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import dask
+from distributed import Client, Scheduler, SpecCluster, Worker
+
+from parsearch.executors.machine import core_count
+
+_QUIET = {
+    # An idle cluster otherwise takes 7% of a core from the fits.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.disk": False,
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.admin.tick.interval": "1h",
+    "distributed.admin.tick.cycle": "1h",
+    "distributed.client.scheduler-info-interval": "1h",
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    # It must outlast a laptop's sleep, and the caller's own long computations.
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.idle-timeout": None,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.comm.require-encryption": False,
+    "distributed.worker.lifetime.duration": None,
+    "distributed.scheduler.preload": [],
+    "distributed.worker.preload": [],
+    "distributed.client.preload": [],
+}
+
+_lock = threading.Lock()
+_clients: dict[int, Client] = {}
+
+
+def local_client() -> Client:
+    """Started once for each process. It never becomes the default client."""
+    with _lock:
+        client = _clients.get(os.getpid())
+        if client is None or client.status != "running":
+            client = _clients[os.getpid()] = _start()
+        return client
+
+
+def _start() -> Client:
+    unlisted = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    worker = {**unlisted, "nthreads": core_count(), "memory_limit": 0, "heartbeat_interval": "30s"}
+    with dask.config.set(_QUIET), _silenced():
+        cluster = SpecCluster(
+            scheduler={"cls": Scheduler, "options": unlisted},
+            workers={0: {"cls": Worker, "options": worker}},
+            silence_logs=False,
+        )
+        client = Client(cluster, set_as_default=False)
+    _tune(cluster, client)
+    atexit.register(_stop, os.getpid(), cluster, client)
+    return client
+
+
+def _tune(cluster: Any, client: Any) -> None:
+    scheduler, (worker,) = cluster.scheduler, cluster.workers.values()
+    # Dask waits up to 10 ms to bundle messages, which is most of a small search and saves nothing in-process.
+    streams = [client.scheduler_comm, worker.batched_stream, *scheduler.client_comms.values()]
+    for stream in (*streams, *scheduler.stream_comms.values()):
+        stream.interval = 0
+    for server in (scheduler, worker):
+        cluster.loop.add_callback(server.http_server.stop)
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _stop(owner: int, cluster: SpecCluster, client: Client) -> None:
+    if os.getpid() == owner:
+        with _silenced(), suppress(Exception):
+            client.close(timeout=2)
+            cluster.close(timeout=2)

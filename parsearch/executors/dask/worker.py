@@ -1,0 +1,75 @@
+"""The function that Dask runs for each task."""
+
+import pickle
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from distributed import get_worker
+from distributed.worker import thread_state
+
+from parsearch.core.records import Array
+from parsearch.executors.machine import memory_bytes
+from parsearch.executors.shield.pool import Death, Host, process_pool
+
+_CHECKED = ("parsearch", "sklearn", "numpy", "scipy")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """What must match between caller and worker: pickles and scores differ between releases."""
+    found = {name: import_module(name).__version__ for name in _CHECKED}
+    loose = {name: ".".join(found[name].split(".")[:1]) for name in ("numpy", "scipy")}
+    return {"Python": f"{sys.version_info.major}.{sys.version_info.minor}", **found, **loose}
+
+
+def entry_point() -> Callable[..., Any]:
+    """A function that pickles by value, so that a worker without parsearch can say so instead of dying."""
+
+    def parsearch(expected: dict[str, str], order: bytes, *inputs: Any) -> Any:
+        try:
+            module = __import__("importlib").import_module("parsearch.executors.dask.worker")
+        except ImportError as error:
+            worker = __import__("distributed").get_worker().address
+            problem = f"The worker {worker} cannot import parsearch ({error}). Install it on every worker."
+            return ("refused", problem), None
+        return module.run_order(expected, order, *inputs)
+
+    return parsearch
+
+
+def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tuple[Any, ...], Array | None]:
+    """Gives a message of plain values for the caller, and the exported prefix that stays on the cluster."""
+    worker, key = get_worker(), thread_state.key
+    if versions() != expected:
+        different = ", ".join(
+            f"{name} {version} where the caller has {expected.get(name)}"
+            for name, version in versions().items()
+            if version != expected.get(name)
+        )
+        return (
+            "refused",
+            f"The worker {worker.address} has {different}. Install the same versions on both.",
+        ), None
+
+    def cancelled() -> bool:
+        task = worker.state.tasks.get(key)
+        return task is None or task.state == "cancelled" or worker.status.name.startswith("clos")
+
+    cores = worker.state.nthreads
+    memory = min(worker.memory_manager.memory_limit or memory_bytes(), memory_bytes())
+    name = "local" if worker.address.startswith("inproc") else worker.address
+    arrays = [item[1] if isinstance(item, tuple) else item for item in inputs]
+    parsed = pickle.loads(order)
+    # A prefix that Dask had to compute again may have failed the second time. It is only a shortcut.
+    present = [
+        (label, array) for label, array in zip(parsed.inputs, arrays, strict=True) if array is not None
+    ]
+    parsed = replace(parsed, threads=min(parsed.threads, cores), inputs=tuple(label for label, _ in present))
+    result = process_pool().run(parsed, [array for _, array in present], Host(name, cores, memory, cancelled))
+    if isinstance(result, Death):
+        return ("died", result.cause, result.reason, result.unit), None
+    return ("finished", result[0]), result[1]

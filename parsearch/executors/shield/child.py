@@ -1,0 +1,156 @@
+"""The process in which fits run."""
+
+import gc
+import os
+import pickle
+import socket
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from importlib import invalidate_caches
+from typing import Any
+
+import cloudpickle
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from parsearch.executors.shield import blobs, channel
+from parsearch.executors.shield.messages import IN_CHILD, Beacon, Filter, Order, Setting, install_filters
+from parsearch.planning.bench import Bench
+from parsearch.planning.plan import Report, Task
+from parsearch.planning.prefixes import Export
+from parsearch.planning.runner import run_task
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+
+
+class Child:
+    def __init__(self, link: socket.socket, beacon: Beacon) -> None:
+        self._link = link
+        self._beacon = beacon
+        self._bench: Bench | None = None
+        self._filters: Sequence[Filter] = ()
+        self._loaded: set[str] = set()
+        self._threads = 1
+        self._most_threads = sys.maxsize
+
+    def serve(self) -> None:
+        """Run orders until the worker hangs up. A message of None means that the run is over."""
+        while True:
+            try:
+                message, descriptors = channel.receive(self._link)
+            except (EOFError, ConnectionError):
+                return
+            if message is None:
+                self._bench = None
+                gc.collect()
+                continue
+            report, export = self._run(*message, descriptors)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            self._beacon.clear()
+            self._reply(report, export)
+
+    def _run(self, order: Order, setting: Setting, descriptors: list[int]) -> tuple[Report, Export | None]:
+        loaded = False
+        try:
+            bench, task = self._load(order, setting, descriptors)
+            loaded = True
+            imports = [self._importer(descriptor) for descriptor in descriptors[1 + order.fold_batches :]]
+            self._limit_threads(order.threads)
+            bench.cores = setting.cores if order.closing else order.threads
+            # Pools of processes inside a fit would fight the other fits for cores.
+            with warnings.catch_warnings(record=True) as caught, joblib.parallel_config(backend="threading"):
+                install_filters(self._filters)
+                report, export = run_task(bench, task, imports, setting.name, self._beacon.enter)
+            found = ((str(item.message), item.category, item.filename, item.lineno) for item in caught)
+            report.warnings = list(dict.fromkeys(found))
+            return report, export
+        except BaseException as error:
+            return Report(fatal=_portable(error) if loaded else _unloadable(error, setting.name)), None
+        finally:
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+
+    def _load(self, order: Order, setting: Setting, descriptors: list[int]) -> tuple[Bench, Task]:
+        if setting.surroundings is not None or self._bench is None:
+            self._bench, self._loaded = None, set()
+            self._move_in(setting)
+            job, self._filters = blobs.read(descriptors[0])
+            self._bench = Bench(job.loaded(), setting.memory, self._beacon.beat)
+        for name, descriptor in list(zip(order.inputs, descriptors, strict=True))[1 : 1 + order.fold_batches]:
+            if name not in self._loaded:
+                self._bench.folds.update(blobs.read(descriptor))
+                self._loaded.add(name)
+        return self._bench, pickle.loads(order.task)
+
+    def _move_in(self, setting: Setting) -> None:
+        if setting.surroundings is None:
+            return
+        sys.path[:], folder, environment = setting.surroundings
+        invalidate_caches()
+        with suppress(OSError):
+            os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment, **{IN_CHILD: "1"})
+        limit = environment.get("OMP_NUM_THREADS", "")
+        self._most_threads = max(int(limit), 1) if limit.isdigit() else sys.maxsize
+
+    @staticmethod
+    def _importer(descriptor: int) -> Callable[[], Export]:
+        return cache(partial(blobs.read, descriptor))
+
+    def _limit_threads(self, threads: int) -> None:
+        threads = min(threads, self._most_threads)
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))  # For libraries not yet loaded.
+        if threads != self._threads:
+            _controller(len(sys.modules)).limit(limits=threads)
+            self._threads = threads
+
+    def _reply(self, report: Report, export: Export | None) -> None:
+        descriptors = []
+        if export is not None:
+            try:
+                descriptors = [blobs.write(export)]
+            except Exception:  # A fitted step that cannot be pickled is fitted again where it is needed.
+                report.exported = False
+        try:
+            body = cloudpickle.dumps(report, protocol=5)
+        except Exception as error:
+            cause = pickle.PicklingError(f"A fitted model or its output cannot be pickled: {error}")
+            body = pickle.dumps(Report(fatal=cause))
+        channel.send(self._link, body, descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+@cache
+def _controller(modules: int) -> Any:
+    """Looking for thread pools takes milliseconds, so look again only after further imports."""
+    return ThreadpoolController()
+
+
+def _portable(error: BaseException) -> BaseException:
+    """The exception with its traceback as text, or a plain one if it does not survive pickling."""
+    details = "".join(traceback.format_exception(error))
+    try:
+        error = pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(f"In the worker:\n{details}")
+    return error
+
+
+def _unloadable(error: BaseException, worker: str) -> BaseException:
+    if isinstance(error, ModuleNotFoundError):
+        return ModuleNotFoundError(
+            f"The worker {worker} cannot import {error.name!r}, which the estimator, scorer or data needs. "
+            "Install it on every worker, or send it with client.upload_file.",
+            name=error.name,
+        )
+    error.add_note(f"The worker {worker} could not load the estimator, scorer or data.")
+    return _portable(error)

@@ -1,0 +1,64 @@
+"""One candidate on one fold with nothing shared: the reference that every shortcut falls back to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from time import perf_counter
+from traceback import format_exc
+from typing import Any
+
+from parsearch.core import specs
+from parsearch.core.records import Ask, Candidate, Estimator, Outcome
+from parsearch.planning.bench import Bench
+from parsearch.planning.rows import Rows, Split, lend, split
+from parsearch.sharing.threads import spread_over
+
+
+def evaluate_alone(bench: Bench, candidate: Candidate, fold: int, ask: Ask) -> Outcome:
+    job = bench.job
+    bench.heartbeat()
+    bench.cache.trim()
+    estimator = specs.instantiate(job.estimator, candidate.params)
+    began = perf_counter()
+    rows = split(job, bench.folds[fold], estimator)
+    if rows.test is None and not specs.is_harmless(estimator):
+        X, y, fit_params = (lend(part, harmless=False) for part in (job.X, job.y, dict(job.fit_params)))
+        rows = Split(Rows(X, y, job.score_params), None, fit_params)
+    outcome = Outcome(candidate.index, fold)
+    bench.seed(fold, candidate.index)
+    arguments = (rows.train.X,) if rows.train.y is None else (rows.train.X, rows.train.y)
+    try:
+        with _callbacks(candidate, fold, estimator, rows) if candidate.hooks else nullcontext():
+            with spread_over(estimator, bench.cores):
+                estimator.fit(*arguments, **rows.fit_params)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, Exception) and (job.raises or not ask.scores):
+            raise
+        outcome.fit_error = format_exc()
+    outcome.fit_time = perf_counter() - began
+    if ask.model:
+        outcome.model = estimator
+    if outcome.fit_error is None:
+        bench.assess(outcome, ask, estimator, rows.test, quick=False)
+        outcome.score_time = perf_counter() - began - outcome.fit_time
+        if ask.train_scores:
+            bench.assess_training(outcome, estimator, rows.train, quick=False)
+    return outcome
+
+
+@contextmanager
+def _callbacks(candidate: Candidate, fold: int, estimator: Estimator, rows: Split) -> Iterator[None]:
+    assert candidate.hooks is not None
+    caller, contexts = candidate.hooks
+    weights = rows.fit_params.get("sample_weight")
+    seen: dict[str, Any] = {
+        "estimator": caller,
+        "X": rows.train.X,
+        "y": rows.train.y,
+        "metadata": None if weights is None else {"sample_weight": weights},
+    }
+    try:
+        with contexts[fold].propagate_callback_context(estimator):
+            contexts[fold].call_on_fit_task_begin(**seen)
+            yield
+    finally:
+        contexts[fold].call_on_fit_task_end(**seen)

@@ -1,0 +1,50 @@
+"""What is the same for every task of a run, and so travels once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import sklearn
+
+from parsearch.core.records import Estimator
+from parsearch.core.sklearn_private import MetricScorer, MultimetricScorer, PassthroughScorer
+
+#: The most bytes of one pipeline prefix that are passed between processes. Larger ones stay where they are.
+EXPORT_LIMIT = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Job:
+    estimator: Estimator
+    X: Any
+    y: Any
+    scorer: Any = None
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    score_params: Mapping[str, Any] = field(default_factory=dict)
+    error_score: Any = np.nan
+    #: The root of the seeds for estimators that have none.
+    seed: int = 0
+    config: Mapping[str, Any] = field(default_factory=sklearn.get_config)
+
+    def loaded(self) -> "Job":
+        """The job with its data in memory, where the data is only a reference for workers to read."""
+        return self
+
+    @property
+    def raises(self) -> bool:
+        return isinstance(self.error_score, str)
+
+    @property
+    def scorers(self) -> Mapping[str, Any]:
+        if isinstance(self.scorer, MultimetricScorer):
+            return self.scorer._scorers
+        return {} if self.scorer is None else {"score": self.scorer}
+
+    @property
+    def outputs_only(self) -> bool:
+        """Whether scoring needs only the last stage's outputs. A custom scorer needs the whole model."""
+        # With routing, a pipeline's own score method may hand metadata to its transformers.
+        routed = self.score_params and self.config["enable_metadata_routing"]
+        known = (MetricScorer,) if routed else (MetricScorer, PassthroughScorer)
+        return all(type(scorer) in known for scorer in self.scorers.values())

@@ -1,0 +1,139 @@
+"""Common metrics without scikit-learn's input checks, which cost more than a small fit.
+
+Each does scikit-learn's arithmetic in the same order, and returns None for any case that would need a
+warning or a convention. `parsearch.planning.scoring` checks each against scikit-learn on every fold.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.integrate import trapezoid
+
+from parsearch.core.records import Array
+
+_MOST_LABELS = 1000
+
+
+class Target:
+    """The true values of one part of one fold, with what every candidate's metrics need of them."""
+
+    def __init__(self, y: Any) -> None:
+        self.y = np.asarray(y)
+        #: By metric name: whether the quick version agreed with scikit-learn here.
+        self.trusted: dict[str, bool] = {}
+        self._counted: tuple[Any, Array | None] = (None, None)
+
+    @cached_property
+    def encoded(self) -> tuple[Array, Array]:
+        return np.unique(self.y, return_inverse=True)
+
+    def confusion(self, predicted: Any) -> Array | None:
+        """Counts over the labels of these rows, unless some other label was predicted."""
+        if self._counted[0] is not predicted:
+            self._counted = (predicted, self._count(predicted))
+        return self._counted[1]
+
+    def _count(self, predicted: Any) -> Array | None:
+        if not self.matches(predicted):
+            return None
+        labels, true = self.encoded
+        if len(labels) > _MOST_LABELS or (labels.dtype.kind in "OUS") != (predicted.dtype.kind in "OUS"):
+            return None
+        codes = np.searchsorted(labels, predicted).clip(max=len(labels) - 1)
+        if not np.array_equal(labels[codes], predicted):
+            return None
+        cells = np.bincount(true * len(labels) + codes, minlength=len(labels) ** 2)
+        return cells.reshape(len(labels), -1)
+
+    def matches(self, response: Any) -> bool:
+        return isinstance(response, np.ndarray) and self.y.ndim == 1 and response.shape == self.y.shape
+
+    def errors(self, predicted: Any) -> Array | None:
+        if not self.matches(predicted) or predicted.dtype != np.float64 or not np.isfinite(predicted).all():
+            return None
+        return self.y - predicted
+
+
+Quick = Callable[[Target, Any], float | None]
+
+
+def _accuracy(target: Target, predicted: Any) -> float | None:
+    counts = target.confusion(predicted)
+    return None if counts is None else counts.trace() / len(predicted)
+
+
+def _balanced_accuracy(target: Target, predicted: Any) -> float | None:
+    counts = target.confusion(predicted)
+    return None if counts is None or len(counts) < 2 else np.mean(np.diag(counts) / counts.sum(axis=1))
+
+
+def _per_class(
+    kind: str, target: Target, predicted: Any, average: str = "binary", pos_label: Any = 1
+) -> float | None:
+    counts = target.confusion(predicted)
+    if counts is None:
+        return None
+    hits, true, called = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
+    if average == "binary":
+        chosen = target.encoded[0] == pos_label
+        if len(counts) != 2 or not chosen.any():
+            return None
+        hits, true, called = hits[chosen], true[chosen], called[chosen]
+    elif average == "micro":
+        hits, true, called = (values.sum(keepdims=True) for values in (hits, true, called))
+    above, below = {"precision": (hits, called), "recall": (hits, true), "f1": (2 * hits, true + called)}[
+        kind
+    ]
+    if not below.all():
+        return None
+    scores = above / below
+    return np.average(scores, weights=true) if average == "weighted" else scores.mean()
+
+
+def _roc_auc(target: Target, scores: Any) -> float | None:
+    if not target.matches(scores) or len(target.encoded[0]) != 2 or not np.isfinite(scores).all():
+        return None
+    order = np.argsort(scores, kind="stable")[::-1]
+    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
+    hits = np.cumsum(target.encoded[1][order], dtype=np.float64)[ends]
+    misses = 1 + ends - hits
+    if len(ends) > 2:
+        corners = np.concatenate([[True], (np.diff(misses, 2) != 0) | (np.diff(hits, 2) != 0), [True]])
+        hits, misses = hits[corners], misses[corners]
+    return trapezoid(np.append(0, hits) / hits[-1], np.append(0, misses) / misses[-1])
+
+
+def _of_errors(reduce: Callable[[Array], float], target: Target, predicted: Any) -> float | None:
+    errors = target.errors(predicted)
+    return None if errors is None else reduce(errors)
+
+
+def _r2(target: Target, predicted: Any) -> float | None:
+    errors = target.errors(predicted)
+    if errors is None:
+        return None
+    spread = ((target.y - target.y.mean()) ** 2).sum()
+    return 1 - (errors**2).sum() / spread if spread > 0 else None
+
+
+_PLAIN: dict[str, Quick] = {
+    "accuracy_score": _accuracy,
+    "balanced_accuracy_score": _balanced_accuracy,
+    "roc_auc_score": _roc_auc,
+    "r2_score": _r2,
+    "mean_squared_error": partial(_of_errors, lambda errors: (errors**2).mean()),
+    "root_mean_squared_error": partial(_of_errors, lambda errors: np.sqrt((errors**2).mean())),
+    "mean_absolute_error": partial(_of_errors, lambda errors: np.abs(errors).mean()),
+}
+
+
+def quick_version(function: Any, options: dict[str, Any]) -> Quick | None:
+    """The quick form of a scikit-learn metric with these options, if there is one."""
+    if not getattr(function, "__module__", "").startswith("sklearn.metrics."):
+        return None
+    name = getattr(function, "__name__", "")
+    if name in ("precision_score", "recall_score", "f1_score") and set(options) <= {"average", "pos_label"}:
+        return partial(_per_class, name.removesuffix("_score"), **options)
+    return None if options else _PLAIN.get(name)

@@ -1,0 +1,89 @@
+"""The plan as plain data: groups of candidates, the tasks cut from them, and what a task reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from parsearch.core.records import Ask, Candidate, Outcome
+from parsearch.sharing.rule import SharingRule
+
+
+class Stage(NamedTuple):
+    """One step of a candidate's pipeline, as the planner sees it."""
+
+    #: Equal when this step and all before it are equal.
+    key: int
+    #: Equal when the steps before are equal and `rule` can serve both variants of this one.
+    family: int
+    rule: SharingRule | None
+    #: Only scikit-learn's code, which needs no copy of its input.
+    harmless: bool
+
+
+class Member(NamedTuple):
+    candidate: Candidate
+    #: Empty for a candidate that is fitted whole, on its own.
+    stages: tuple[Stage, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Group:
+    """Candidates with the same prefix, whose last stage is fitted together on any one fold."""
+
+    members: tuple[Member, ...]
+    ask: Ask
+    #: For each step of the prefix, the node of the task graph that can compute it.
+    nodes: tuple[int, ...] = ()
+    #: A guess at the cost, relative to other groups, for use until it has been measured.
+    weight: float = 1.0
+
+
+class Unit(NamedTuple):
+    """The smallest piece of work: one group on one fold."""
+
+    group: Group
+    fold: int
+
+
+@dataclass(frozen=True, slots=True)
+class Prepare:
+    """Fit a pipeline prefix on one fold, and keep its output on the cluster for other tasks."""
+
+    fold: int
+    #: One member for each variant of the prefix's last step.
+    members: tuple[Member, ...]
+    depth: int
+    ask: Ask
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: int
+    #: Runs of units. The task may stop between runs once it has used more than twice ``seconds``.
+    runs: Sequence[Sequence[Unit]] = ()
+    prepare: Prepare | None = None
+    #: The ids of the `Prepare` tasks whose output it can use. Without them it computes the prefix itself.
+    inputs: tuple[int, ...] = ()
+    seconds: float = 0.0
+    #: Slots that have nothing else to do, this one included.
+    threads: int = 1
+    #: Among the last tasks of the run, so other cores will soon fall idle.
+    closing: bool = False
+
+    @property
+    def units(self) -> list[Unit]:
+        return [unit for run in self.runs for unit in run]
+
+
+@dataclass(slots=True)
+class Report:
+    outcomes: list[Outcome] = field(default_factory=list)
+    #: The wall time of each unit that ran. The units after these were not started.
+    seconds: list[float] = field(default_factory=list)
+    cpu_seconds: float = 0.0
+    steps_run: int = 0
+    exported: bool = False
+    #: Message, category, file and line.
+    warnings: list[tuple[str, type[Warning], str, int]] = field(default_factory=list)
+    #: An exception that ends the run, as it would end scikit-learn's.
+    fatal: BaseException | None = None

@@ -1,0 +1,192 @@
+"""Merges the candidates of a request into groups that share work. It runs no fit and reads no clock."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from math import ceil
+from numbers import Integral
+from typing import Any, TypeVar
+
+from sklearn.utils import get_tags
+
+from parsearch.core import specs
+from parsearch.core.keys import Describer, digest
+from parsearch.core.records import Candidate, Estimator, Request
+from parsearch.core.sklearn_private import validate_parameter_constraints
+from parsearch.planning.job import Job
+from parsearch.planning.plan import Group, Member, Stage
+from parsearch.sharing.inert import inert_parameters
+from parsearch.sharing.registry import find_rule
+from parsearch.sharing.rule import SharingRule, grouped
+
+T = TypeVar("T")
+
+# A group reports nothing until it has finished, and is repeated whole after a kill, so few fits may be in it.
+_MOST_FITS_IN_SEQUENCE = 8
+_MOST_VARIANTS_IN_NODE = 16
+_SIZE_PARAMETERS = ("n_estimators", "max_iter")
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """What the planner learns from one configured step, whatever precedes it."""
+
+    key: int
+    #: The key without the parameters that the rule shares, and then without the sequential ones too.
+    fit: int
+    family: int
+    rule: SharingRule | None
+    harmless: bool
+    size: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Planned:
+    member: Member
+    last: _Step | None
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+class Planner:
+    def __init__(self, job: Job, share: bool | str) -> None:
+        self._job = job
+        self._share = share
+        self._outputs_only = job.outputs_only
+        self._describe = Describer()
+        self._valid: dict[tuple[type, str, str], bool] = {}
+        self._pairwise: dict[int, bool] = {}
+        self._unchanged: dict[tuple[str, int], _Step | None] = {}
+        try:
+            self._base = {id(step) for _, step in specs.stages(job.estimator)}
+        except (TypeError, ValueError):  # Malformed steps, which candidates may yet replace.
+            self._base = set()
+
+    def plan(self, request: Request, slots: int) -> list[Group]:
+        """Groups in the order to run them: equal prefixes together, and costly ones first within those."""
+        planned = [self._member(candidate, request) for candidate in request.candidates]
+        families = grouped(planned, lambda item: item.member.stages[-1].family if item.last else id(item))
+        wanted = ceil(2 * slots / max(len(request.folds), 1)) if slots > 1 else 1
+        pieces = ceil(wanted / max(len(families), 1))
+        nodes = _Nodes(_MOST_VARIANTS_IN_NODE if slots <= len(request.folds) else 1)
+        groups = [
+            Group(
+                tuple(item.member for item in part),
+                request.ask,
+                nodes.of(part[0].member),
+                sum(max(item.last.size if item.last else 1 for item in fit) for fit in _by_fit(part)),
+            )
+            for family in families.values()
+            for part in _divide(family, pieces)
+        ]
+        return sorted(groups, key=lambda group: (nodes.rank(group.nodes), -group.weight))
+
+    def _member(self, candidate: Candidate, request: Request) -> _Planned:
+        spec = specs.configure(self._job.estimator, candidate.params)
+        alone = _Planned(Member(candidate, ()), None)
+        if not self._share or request.ask.model or candidate.hooks:
+            return alone
+        try:
+            named = specs.stages(spec)
+            steps = [step for name, estimator in named if (step := self._known_step(name, estimator))]
+            if len(steps) < len(named) or self._is_pairwise(steps[0], named[0][1]):
+                return alone
+        except Exception:  # Whatever is wrong with this candidate, its own fit will say it best.
+            return alone
+        stages, before = [], 0
+        for step in steps:
+            key = digest(before, step.key)
+            family = digest(before, step.family) if step.rule else key
+            stages.append(Stage(key, family, step.rule, step.harmless))
+            before = key
+        return _Planned(Member(candidate, tuple(stages)), steps[-1])
+
+    def _known_step(self, name: str, estimator: Estimator) -> _Step | None:
+        if id(estimator) not in self._base:
+            return self._step(name, estimator)
+        if (name, id(estimator)) not in self._unchanged:
+            self._unchanged[name, id(estimator)] = self._step(name, estimator)
+        return self._unchanged[name, id(estimator)]
+
+    def _step(self, name: str, estimator: Estimator) -> _Step | None:
+        if hasattr(estimator, "_skl_callbacks"):
+            return None
+        params = specs.parameters(estimator)
+        size = max(
+            (params[key] for key in _SIZE_PARAMETERS if isinstance(params.get(key), Integral)), default=1
+        )
+        harmless = specs.is_harmless(estimator)
+        texts = {key: self._describe(value) for key, value in params.items()}
+        # One invalid value must fail alone, so it never joins a family.
+        valid = all(self._is_valid(estimator, key, params[key], text) for key, text in texts.items())
+        rule = find_rule(estimator, self._share == "approximate") if valid else None
+        if rule is None and not specs.is_native(type(estimator)):
+            key = digest(name, self._describe(estimator))
+            return _Step(key, key, key, None, harmless, max(size, 1))
+        header = (name, self._describe.header(estimator))
+        inert = inert_parameters(estimator, params) if valid and self._outputs_only else ()
+
+        def without(*ignored: str) -> int:
+            return digest(header, [item for item in texts.items() if item[0] not in ignored])
+
+        key = without(*inert)
+        if rule is None:
+            return _Step(key, key, key, None, harmless, max(size, 1))
+        fit = digest(type(rule).__name__, without(*inert, *rule.parameters))
+        family = without(*inert, *rule.parameters, *rule.sequential) if rule.sequential else fit
+        return _Step(key, fit, digest(type(rule).__name__, family), rule, harmless, max(size, 1))
+
+    def _is_valid(self, estimator: Estimator, name: str, value: Any, text: str) -> bool:
+        key = (type(estimator), name, text)
+        if key not in self._valid:
+            try:
+                validate_parameter_constraints(
+                    getattr(estimator, "_parameter_constraints", {}), {name: value}, ""
+                )
+                self._valid[key] = True
+            except ValueError:
+                self._valid[key] = False
+        return self._valid[key]
+
+    def _is_pairwise(self, step: _Step, estimator: Estimator) -> bool:
+        if step.fit not in self._pairwise:
+            self._pairwise[step.fit] = get_tags(estimator).input_tags.pairwise
+        return self._pairwise[step.fit]
+
+
+def _by_fit(items: Sequence[_Planned]) -> list[list[_Planned]]:
+    return list(grouped(items, lambda item: item.last and item.last.fit).values())
+
+
+def _divide(family: Sequence[_Planned], pieces: int) -> Iterator[list[_Planned]]:
+    """Split a family into about ``pieces`` groups, so that sharing never leaves a wide cluster idle."""
+    fits = _by_fit(family)
+    for bundle in chunks(fits, min(_MOST_FITS_IN_SEQUENCE, max(1, len(fits) // pieces))):
+        members = [item for fit in bundle for item in fit]
+        # Splitting one fit's variants repeats the fit, which pays only when there are many to score.
+        size = max(_MOST_VARIANTS_IN_NODE, ceil(len(members) * len(fits) / pieces))
+        yield from chunks(members, size) if pieces >= 2 * len(fits) + 1 else [members]
+
+
+class _Nodes:
+    """Numbers the prefix nodes of a request. Variants of a step share a node when a rule serves them."""
+
+    def __init__(self, most_variants: int) -> None:
+        self._most_variants = most_variants
+        self._variants: dict[int, dict[int, int]] = {}
+        self._order: dict[int, int] = {}
+
+    def of(self, member: Member) -> tuple[int, ...]:
+        nodes = []
+        for stage in member.stages[:-1]:
+            variants = self._variants.setdefault(stage.family, {})
+            nodes.append(stage.family + variants.setdefault(stage.key, len(variants)) // self._most_variants)
+            self._order.setdefault(nodes[-1], len(self._order))
+        return tuple(nodes)
+
+    def rank(self, nodes: tuple[int, ...]) -> list[int]:
+        return [self._order[node] for node in nodes]

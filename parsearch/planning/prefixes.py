@@ -1,0 +1,158 @@
+"""Fits each pipeline prefix once on a fold, and keeps its output."""
+
+from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import joblib
+
+from parsearch.core import specs
+from parsearch.core.records import Ask, Estimator
+from parsearch.core.sizes import size_of
+from parsearch.planning.bench import Bench
+from parsearch.planning.job import EXPORT_LIMIT
+from parsearch.planning.plan import Member
+from parsearch.planning.rows import Split, lend, split
+from parsearch.planning.training import StageTraining
+
+
+class Prefix(NamedTuple):
+    """A fold's X after the first steps of a pipeline."""
+
+    train: Any
+    #: The test rows, and the training rows as ``transform`` gives them, where scoring will need them.
+    test: Any
+    train_again: Any
+    #: The fitted steps, kept only for scorers that need the whole pipeline.
+    steps: tuple[Estimator, ...] = ()
+    fit_seconds: float = 0.0
+    test_seconds: float = 0.0
+    #: Not cached, so the one who receives it may write to it.
+    owned: bool = False
+
+
+#: By fold, the key of the last stage, and whether the prefix has ``train_again``.
+Export = dict[tuple[int, int, bool], Prefix]
+
+
+class WritesToInput(Exception):
+    """scikit-learn would go on to score the overwritten rows, and only a whole fit repeats that."""
+
+
+class Prefixes:
+    """Serves the members of one task. ``imports`` load the output of earlier tasks, on demand."""
+
+    def __init__(
+        self, bench: Bench, members: Sequence[Member], imports: Sequence[Callable[[], Export]]
+    ) -> None:
+        self._bench = bench
+        self._imports = imports
+        self._failed: set[tuple[int, int]] = set()
+        self._siblings: dict[int, dict[int, Member]] = {}
+        for member in members:
+            for stage in member.stages[:-1]:
+                self._siblings.setdefault(stage.family, {}).setdefault(stage.key, member)
+
+    def targets(self, fold: int) -> Split:
+        """The fold's targets and parameters, without X."""
+        rows = self._bench.cache.get((fold, "targets"))
+        if rows is None:
+            rows = split(self._bench.job, self._bench.folds[fold], with_X=False)
+            self._bench.cache.put((fold, "targets"), rows)
+        return rows
+
+    def raw(self, fold: int) -> Prefix:
+        cache = self._bench.cache
+        prefix = cache.get((fold, "raw"))
+        if prefix is None:
+            cache.trim()
+            rows = split(self._bench.job, self._bench.folds[fold])
+            prefix = Prefix(rows.train.X, rows.test and rows.test.X, rows.train.X)
+            # Slicing large data again costs little beside a fit, and far less memory than a second copy.
+            if size_of(prefix[:2]) > min(EXPORT_LIMIT, cache.limit // 2):
+                return prefix._replace(owned=True)
+            cache.put((fold, "raw"), prefix)
+        return prefix
+
+    def get(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
+        """The output of the member's first ``depth`` stages."""
+        if depth == 0:
+            return self.raw(fold)
+        stage = member.stages[depth - 1]
+        key = (fold, stage.key, ask.train_scores)
+        prefix = self._bench.cache.get(key)
+        if prefix is None:
+            prefix = next((found[key] for load in self._imports if key in (found := load())), None)
+        if prefix is not None:
+            return prefix
+        if (fold, stage.family) in self._failed:
+            raise RuntimeError("This prefix has already failed.")
+        try:
+            return self._compute(member, depth, fold, ask)
+        except BaseException:
+            self._failed.add((fold, stage.family))
+            raise
+
+    def _compute(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
+        bench, stage = self._bench, member.stages[depth - 1]
+        before = self.get(member, depth - 1, fold, ask)
+        siblings = self._siblings.get(stage.family, {})
+        if size_of(before.train) * len(siblings) > bench.cache.limit // 4:
+            siblings = {}
+        members = list({stage.key: member, **siblings}.values())
+        whole = [specs.configure(bench.job.estimator, each.candidate.params) for each in members]
+        stage = stage._replace(harmless=all(each.stages[depth - 1].harmless for each in members))
+        training = self.training(member, depth - 1, fold, whole[0], before, stage.harmless)
+        watched = not stage.harmless and (ask.train_scores or len(bench.job.scorers) > 1)
+        intact = joblib.hash(before.train) if watched and ask.train_scores else None
+        wanted = before
+        for variant in training.variants([specs.stages(spec)[depth - 1][1] for spec in whole], stage.rule):
+            model, test, again = variant.model, None, None
+            if intact is not None and training.lent is not None and joblib.hash(training.lent) != intact:
+                raise WritesToInput
+            output = variant.output
+            if output is None:
+                output = model.transform(lend(before.train, stage.harmless))
+            began = perf_counter()
+            if bench.outputs_only and before.test is not None:
+                test = _transform(model, before.test, stage.harmless, watched)
+            test_seconds = before.test_seconds + perf_counter() - began
+            if bench.outputs_only and ask.train_scores:
+                again = _transform(model, before.train_again, stage.harmless, watched)
+            steps = () if bench.outputs_only else (*before.steps, model)
+            prefix = Prefix(
+                output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
+            )
+            bench.cache.put((fold, members[variant.position].stages[depth - 1].key, ask.train_scores), prefix)
+            if variant.position == 0:
+                wanted = prefix
+        bench.steps_run += len(members) if stage.rule is None else min(training.fits, len(members))
+        return wanted
+
+    def training(
+        self, member: Member, index: int, fold: int, whole: Estimator, before: Prefix, harmless: bool
+    ) -> StageTraining:
+        """The training rows of the member's stage at ``index``."""
+        rows = self.targets(fold)
+        params: Mapping[str, Any] = specs.route(whole, rows.fit_params)[index] if rows.fit_params else {}
+        earlier = member.stages[index - 1].key if index else 0
+        # Steps with other names may be given other fit parameters, so the name is part of the place.
+        name = specs.stages(whole)[index][0]
+        return StageTraining(
+            self._bench,
+            (earlier, name) if name else (earlier,),
+            member.stages[index]._replace(harmless=harmless),
+            (before.train, rows.train.y, params),
+            fold=fold,
+            transformer=index < len(member.stages) - 1,
+            owned=before.owned,
+        )
+
+
+def _transform(model: Estimator, X: Any, harmless: bool, watched: bool) -> Any:
+    lent = lend(X, harmless)
+    intact = joblib.hash(lent) if watched else None
+    output = model.transform(lent)
+    if watched and joblib.hash(lent) != intact:
+        raise WritesToInput
+    return output

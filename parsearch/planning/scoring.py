@@ -1,0 +1,122 @@
+"""Scores one fitted model: each response is computed once, and each failing metric fails alone."""
+
+import warnings
+from contextlib import suppress
+from functools import partial
+from numbers import Number
+from traceback import format_exc
+from typing import Any, NamedTuple
+
+from sklearn.metrics import get_scorer
+
+from parsearch.core.records import Estimator
+from parsearch.core.sklearn_private import (
+    MetricScorer,
+    MultimetricScorer,
+    PassthroughScorer,
+    cached_response,
+    response_method_of,
+)
+from parsearch.planning.job import Job
+from parsearch.planning.metrics import Target, quick_version
+from parsearch.planning.rows import Rows, lend
+
+_DEFAULT_METRICS = {
+    "sklearn.base.ClassifierMixin.score": get_scorer("accuracy"),
+    "sklearn.neighbors._classification.KNeighborsClassifier.score": get_scorer("accuracy"),
+    "sklearn.base.RegressorMixin.score": get_scorer("r2"),
+}
+
+
+class Scores(NamedTuple):
+    values: dict[str, float]
+    named: bool
+    errors: dict[str, str]
+    #: The output of ``predict``, if a metric needed it.
+    predicted: Any = None
+
+
+class Scoring:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._named = isinstance(job.scorer, MultimetricScorer)
+        self._scorers = job.scorers
+
+    def score(self, model: Estimator, rows: Rows, target: Target | None = None) -> Scores:
+        """Score as scikit-learn does. With a ``target``, common metrics take their quick forms."""
+        if target is not None and not rows.score_params:
+            # Any trouble is met again on the ordinary path, which knows how to report it.
+            with suppress(Exception):
+                return self._quickly(model, rows, target)
+        arguments = (rows.X,) if rows.y is None else (rows.X, lend(rows.y, harmless=False))
+        errors = {}
+        try:
+            result = self._job.scorer(model, *arguments, **lend(dict(rows.score_params), harmless=False))
+        except Exception:
+            if self._named or self._job.raises:
+                raise
+            result, errors = self._job.error_score, {"score": format_exc()}
+        named = isinstance(result, dict)
+        values = dict(result) if named else {"score": result}
+        if self._named:  # The multi-metric scorer returns a traceback in place of a failed score.
+            errors = {name: value for name, value in values.items() if isinstance(value, str)}
+        for name, details in errors.items():
+            values[name] = self._job.error_score
+            warnings.warn(
+                "Scoring failed. The score on this train-test partition for these parameters will be set to "
+                f"{self._job.error_score}. Details: \n{details}",
+                UserWarning,
+                stacklevel=1,
+            )
+        numbers = {
+            name: _number(value, name if named else self._job.scorer) for name, value in values.items()
+        }
+        return Scores(numbers, named, errors)
+
+    def _quickly(self, model: Estimator, rows: Rows, target: Target) -> Scores:
+        responses: dict[str, Any] = {}
+        values = {}
+        for name, scorer in self._scorers.items():
+            if type(scorer) is PassthroughScorer and "score" not in vars(model):
+                method = type(model).score
+                scorer = _DEFAULT_METRICS.get(f"{method.__module__}.{method.__qualname__}", scorer)
+            if type(scorer) is MetricScorer:
+                value = _metric(scorer, name, model, rows, target, responses)
+            else:
+                value = scorer(model, rows.X, lend(rows.y, harmless=False))
+            values[name] = _number(value, name)
+        return Scores(values, self._named, {}, responses.get("predict"))
+
+
+def _metric(
+    scorer: Any, name: str, model: Estimator, rows: Rows, target: Target, responses: dict[str, Any]
+) -> Any:
+    def exactly() -> Any:
+        return scorer._score(partial(cached_response, responses), model, rows.X, lend(rows.y, harmless=False))
+
+    quick = quick_version(scorer._score_func, scorer._kwargs)
+    key = f"{name}:{scorer._score_func}"
+    if quick is None or target.trusted.get(key) is False:
+        return exactly()
+    method = response_method_of(model, scorer._response_method).__name__
+    if method == "predict" and method not in responses:
+        responses[method] = model.predict(rows.X)
+    value = quick(target, cached_response(responses, model, method, rows.X))
+    if value is None:
+        return exactly()
+    if key not in target.trusted:
+        exact = exactly()
+        target.trusted[key] = bool(scorer._sign * value == exact)
+        return exact
+    return scorer._sign * value
+
+
+def _number(value: Any, scorer: Any) -> Any:
+    if hasattr(value, "item"):
+        with suppress(ValueError):
+            value = value.item()
+    if not isinstance(value, Number):
+        raise ValueError(
+            f"scoring must return a number, got {value} ({type(value)}) instead. (scorer={scorer})"
+        )
+    return value

@@ -1,0 +1,61 @@
+"""One group on one fold: the shared prefix, then the variants of the last stage."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from time import perf_counter
+
+from parsearch.core import specs
+from parsearch.core.records import Outcome
+from parsearch.planning.bench import Bench
+from parsearch.planning.plan import Unit
+from parsearch.planning.prefixes import Prefixes
+from parsearch.planning.rows import lend
+from parsearch.sharing.rule import grouped
+
+
+def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
+    """Yield outcomes until done or until anything raises. The caller fits what is left one by one."""
+    group, fold = unit
+    ask, first = group.ask, group.members[0]
+    depth = len(first.stages) - 1
+    equals = list(grouped(group.members, lambda member: member.stages[-1].key).values())
+    whole = [specs.configure(bench.job.estimator, members[0].candidate.params) for members in equals]
+    harmless = all(member.stages[-1].harmless for member in group.members)
+    prefix = prefixes.get(first, depth, fold, ask)
+    training = prefixes.training(first, depth, fold, whole[0], prefix, harmless)
+    rows = prefixes.targets(fold)
+    assert rows.test is not None
+    source = prefix if bench.outputs_only or not depth else prefixes.raw(fold)
+    # scikit-learn's own models may all see the same objects, which lets a rule recognise them.
+    same_rows = harmless and bench.outputs_only
+    test = rows.test._replace(X=lend(source.test, True)) if same_rows else rows.test
+    train = (
+        rows.train._replace(X=lend(source.train_again, True))
+        if same_rows and ask.train_scores
+        else rows.train
+    )
+
+    fits = 0
+    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], first.stages[-1].rule):
+        members, model = equals[variant.position], variant.model
+        if not bench.outputs_only:
+            model = specs.assemble(whole[variant.position], iter((*prefix.steps, model)))
+        outcome = Outcome(members[0].candidate.index, fold, shared=training.fits == fits)
+        fits = training.fits
+        outcome.fit_time = prefix.fit_seconds + (variant.seconds or 0.0)
+        began = perf_counter()
+        if not same_rows:
+            test = test._replace(X=lend(source.test, False))
+        bench.assess(outcome, ask, model, test, quick=True)
+        outcome.score_time = prefix.test_seconds + perf_counter() - began
+        if ask.train_scores:
+            if not same_rows:
+                # scikit-learn scores the very rows that the estimator was fitted on, written to or not.
+                own = depth == 0 and first.stages[-1].rule is None and not harmless
+                train = train._replace(X=training.lent if own else lend(source.train_again, False))
+            bench.assess_training(outcome, model, train, quick=True)
+        if outcome.score_errors and (depth or first.stages[-1].rule):
+            continue  # Only a fit of its own shows whether sharing caused this.
+        yield outcome
+        for member in members[1:]:
+            yield replace(outcome, candidate=member.candidate.index, shared=True)

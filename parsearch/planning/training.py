@@ -1,0 +1,113 @@
+"""Fits the variants of one stage on one fold, through its rule where there is one."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, TypeVar
+
+from parsearch.core import specs
+from parsearch.core.records import Estimator
+from parsearch.core.sizes import size_of
+from parsearch.planning.bench import Bench
+from parsearch.planning.plan import Stage
+from parsearch.planning.rows import lend
+from parsearch.sharing.registry import find_rule
+from parsearch.sharing.rule import SharingRule, Variant
+from parsearch.sharing.threads import spread_over
+
+T = TypeVar("T")
+
+
+class StageTraining:
+    """The `parsearch.sharing.rule.Training` that rules receive."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        place: tuple[Hashable, ...],
+        stage: Stage,
+        data: tuple[Any, Any, Mapping[str, Any]],
+        *,
+        fold: int,
+        transformer: bool,
+        owned: bool = False,
+    ) -> None:
+        self.X, self.y, self.params = data
+        self.outputs_only = bench.outputs_only
+        self.memory = bench.cache.limit
+        self.cores = bench.cores
+        self.describe = bench.describe
+        #: Estimator fits made so far.
+        self.fits = 0
+        #: The X of the latest fit, as that fit left it.
+        self.lent: Any = None
+        self._bench = bench
+        self._place = place
+        self._stage = stage
+        self._fold = fold
+        self._transformer = transformer
+        self._owned = owned and stage.rule is None
+        self._recalled_seconds = 0.0
+
+    def variants(self, variants: Sequence[Estimator], rule: SharingRule | None) -> Iterator[Variant]:
+        """Every variant, fitted, each with its seconds."""
+        left = dict.fromkeys(range(len(variants)))
+        began = perf_counter()
+        for variant in rule.fit(variants, self) if rule else ():
+            del left[variant.position]
+            if variant.seconds is None:
+                variant = replace(variant, seconds=perf_counter() - began + self._recalled_seconds)
+            yield variant
+            self._bench.heartbeat()
+            began, self._recalled_seconds = perf_counter(), 0.0
+        for position in left:
+            model, seconds, output = self._fit(variants[position], None, self._transformer)
+            yield Variant(position, model, seconds, output)
+
+    def fit(self, spec: Estimator, X: Any = None) -> tuple[Estimator, float]:
+        return self._fit(spec, X, transform=False)[:2]
+
+    def _fit(self, spec: Estimator, X: Any, transform: bool) -> tuple[Estimator, float, Any]:
+        self._bench.heartbeat()
+        self._bench.seed(self._fold, self._stage.family + self.fits)
+        self.fits += 1
+        began = perf_counter()
+        model, harmless, output = specs.fresh(spec), self._stage.harmless, None
+        if X is None:
+            X = self.X if self._owned else lend(self.X, harmless)
+        self.lent = X
+        y, params = lend(self.y, harmless), lend(dict(self.params), harmless)
+        if transform and hasattr(model, "fit_transform"):
+            output = model.fit_transform(X, y, **params)
+        elif transform:
+            output = model.fit(X, y, **params).transform(X)
+        else:
+            # A pipeline always passes y on, even None. A search leaves it out.
+            arguments = (X,) if y is None and len(self._place) == 1 else (X, y)
+            with spread_over(model, self.cores):
+                model.fit(*arguments, **params)
+        return model, perf_counter() - began, output
+
+    def transformed(self, spec: Estimator, X: Any, name: Hashable) -> Variant:
+        place = (*self._place, name)
+        stage = self._stage._replace(harmless=specs.is_harmless(spec))
+        branch = StageTraining(self._bench, place, stage, (X, self.y, {}), fold=self._fold, transformer=True)
+        if specs.is_native(type(spec)):
+            spec._validate_params()
+        (variant,) = branch.variants([spec], find_rule(spec, approximate=False))
+        self.fits += branch.fits
+        if variant.output is None:
+            return replace(variant, output=variant.model.transform(lend(X, stage.harmless)))
+        return variant
+
+    def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
+        key = (key,) if across_folds else (self._fold, self._place, key)
+        entry = self._bench.cache.get(key)
+        if entry is not None:
+            self._recalled_seconds += entry[1]
+            return entry[0]
+        began = perf_counter()
+        value = compute()
+        if size_of(value) <= self.memory:
+            self._bench.cache.put(key, (value, perf_counter() - began))
+        return value

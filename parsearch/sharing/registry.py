@@ -1,0 +1,88 @@
+"""Which rule, if any, serves an estimator."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import TypeVar
+
+from parsearch.core.records import Estimator
+from parsearch.core.sklearn_private import VERSION
+from parsearch.sharing.rule import SharingRule
+
+R = TypeVar("R", bound=type)
+
+#: The releases of scikit-learn whose internals the built-in rules are tested against.
+KNOWN_VERSIONS = ((1, 7), (1, 9))
+
+# A family's module is imported only when one of its estimators turns up.
+_FAMILIES = {
+    "sklearn.ensemble": ("forests", "bagging", "boosting"),
+}
+
+_registered: dict[type, list[SharingRule]] = {}
+
+
+def sharing_rule(*estimators: type) -> Callable[[R], R]:
+    """Register a rule that answers several candidates from one fit.
+
+    Parameters
+    ----------
+    *estimators : classes
+        The estimator classes that the rule serves. Subclasses are not included.
+
+    Returns
+    -------
+    decorator
+        For a class with ``parameters``, ``cover`` and ``derive``, and optionally ``applies``. It need
+        not inherit from :class:`parsearch.SharingRule`, which documents each of them.
+
+    Examples
+    --------
+    >>> import copy
+    >>> from sklearn.dummy import DummyRegressor
+    >>> class Shrunk(DummyRegressor):
+    ...     def __init__(self, factor=1.0):
+    ...         super().__init__()
+    ...         self.factor = factor
+    ...     def predict(self, X):
+    ...         return self.factor * super().predict(X)
+    >>> @sharing_rule(Shrunk)
+    ... class FactorIsAppliedLate:
+    ...     parameters = ("factor",)
+    ...     def cover(self, variants):
+    ...         return variants[0]
+    ...     def derive(self, fitted, variants):
+    ...         return [copy.copy(fitted).set_params(factor=v.factor) for v in variants]
+    """
+    if not estimators or not all(isinstance(kind, type) and hasattr(kind, "fit") for kind in estimators):
+        raise TypeError("sharing_rule takes estimator classes, as in @sharing_rule(MyEstimator).")
+
+    def register(rule: R) -> R:
+        complete = rule if issubclass(rule, SharingRule) else type(rule.__name__, (rule, SharingRule), {})
+        for kind in estimators:
+            _registered.setdefault(kind, []).insert(0, complete())
+        return rule
+
+    return register
+
+
+@cache
+def _built_in(kind: type) -> list[SharingRule]:
+    if not KNOWN_VERSIONS[0] <= VERSION <= KNOWN_VERSIONS[1]:
+        return []
+    families = [
+        import_module(f"parsearch.sharing.{name}")
+        for package, names in _FAMILIES.items()
+        if kind.__module__.startswith(package + ".") or kind.__module__ == package
+        for name in names
+    ]
+    return [rule for family in families for rule in family.RULES.get(kind, ())]
+
+
+def find_rule(estimator: Estimator, approximate: bool) -> SharingRule | None:
+    """The first rule that applies. Users' rules come before ours, the latest first."""
+    kind = type(estimator)
+    for rule in (*_registered.get(kind, ()), *_built_in(kind)):
+        if (approximate or not rule.approximate) and rule.applies(estimator):
+            return rule
+    return None

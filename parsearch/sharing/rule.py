@@ -1,0 +1,117 @@
+"""The protocol of sharing rules."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from parsearch.core.records import Estimator
+from parsearch.core.specs import replaced
+
+T = TypeVar("T")
+
+
+class Training(Protocol):
+    """One stage's view of one fold, as a rule receives it."""
+
+    #: The training rows. They are shared with other candidates: do not write to them.
+    X: Any
+    y: Any
+    #: Keyword arguments for ``fit``, such as ``sample_weight``.
+    params: Mapping[str, Any]
+    #: Only predictions or transformed rows will be used, so `stand_in` models are welcome.
+    outputs_only: bool
+    #: Bytes that the rule may use for what it keeps.
+    memory: int
+    #: Cores that would otherwise be idle, this one included.
+    cores: int
+
+    def fit(self, spec: Estimator, X: Any = None) -> tuple[Estimator, float]:
+        """Fit a copy of ``spec`` on the training rows, or on ``X`` in their place. Also gives the seconds."""
+
+    def transformed(self, spec: Estimator, X: Any, name: Hashable) -> "Variant":
+        """Fit a copy of a transformer on ``X``, known as ``name``, with its own rule if it has one."""
+
+    def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
+        """Compute something once for these training rows, and keep it while memory allows."""
+
+    def describe(self, value: Any) -> str:
+        """A key for a parameter value or an estimator, for use with `remember`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """A rule's answer for the variant at ``position``."""
+
+    position: int
+    model: Estimator
+    #: What a fit of its own would have taken. None means the time that it took to produce.
+    seconds: float | None = None
+    #: For a transformer: what ``fit_transform`` would have returned. None means ``transform``.
+    output: Any = None
+
+
+class SharingRule:
+    """Answers several variants of one estimator from shared work.
+
+    Variants are unfitted estimators of one class that differ only in `parameters`. A simple rule defines
+    `cover` and `derive`. If anything in a rule raises, each variant is fitted on its own instead.
+    """
+
+    #: Parameters in which variants may differ, at little cost for each further variant.
+    parameters: ClassVar[tuple[str, ...]] = ()
+    #: Further parameters in which they may differ, though each value may need a fit. They are grouped
+    #: only while that leaves every worker something to do.
+    sequential: ClassVar[tuple[str, ...]] = ()
+    #: Whether the rule may change scores, and so runs only under ``share="approximate"``.
+    approximate: ClassVar[bool] = False
+
+    def applies(self, estimator: Estimator) -> bool:
+        """Whether the rule is certain to be right for this unfitted estimator."""
+        return True
+
+    def cover(self, variants: Sequence[Estimator]) -> Estimator:
+        """The one estimator to fit, from which the variants can be derived."""
+        raise NotImplementedError
+
+    def derive(self, fitted: Estimator, variants: Sequence[Estimator]) -> Iterable[Estimator | None]:
+        """A fitted estimator for each variant, in order, or None for one that needs a fit of its own."""
+        raise NotImplementedError
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        """Answer the variants in any order. Those that are left out are fitted on their own."""
+        fitted, seconds = training.fit(self.cover(variants))
+        for position, model in enumerate(self.derive(fitted, variants)):
+            if model is not None:
+                yield Variant(position, model, seconds)
+
+
+def stand_in(fitted: Estimator, **methods: Callable[[Any], Any]) -> Estimator:
+    """A copy of a fitted model with some methods replaced. It is only ever asked for its outputs."""
+
+    def named(name: str, method: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def respond(X: Any) -> Any:
+            return method(X)
+
+        respond.__name__ = name  # Scorers choose how to read the output by the method's name.
+        return respond
+
+    return replaced(fitted, **{name: named(name, method) for name, method in methods.items()})
+
+
+def per_input(compute: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Remember a function's result for each input object. Stand-ins always get the same objects."""
+    known: dict[int, tuple[Any, T]] = {}
+
+    def recall(X: Any) -> T:
+        if id(X) not in known:
+            known[id(X)] = (X, compute(X))
+        return known[id(X)][1]
+
+    return recall
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

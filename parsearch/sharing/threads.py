@@ -1,0 +1,31 @@
+"""Puts idle cores to work inside one fit, where that cannot change the model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from parsearch.core.records import Estimator
+from parsearch.core.specs import is_native
+
+_FORESTS = {
+    f"{kind}{task}" for kind in ("RandomForest", "ExtraTrees") for task in ("Classifier", "Regressor")
+}
+
+
+def last_step(estimator: Estimator) -> Estimator:
+    while type(estimator).__name__ == "Pipeline" and is_native(type(estimator)) and estimator.steps:
+        estimator = estimator.steps[-1][1]
+    return estimator
+
+
+@contextmanager
+def spread_over(estimator: Estimator, cores: int) -> Iterator[None]:
+    """Grow a forest's trees on several threads. Their seeds are drawn beforehand, so they stay the same."""
+    model = last_step(estimator) if cores > 1 else None
+    if type(model).__name__ not in _FORESTS or not is_native(type(model)) or model is None or model.n_jobs:
+        yield
+        return
+    before, model.n_jobs = model.n_jobs, cores
+    try:
+        yield
+    finally:
+        model.n_jobs = before

@@ -1,0 +1,25 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A user's own cluster, with two worker processes."""
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(params=["inline", "default", "client"])
+def where(request):
+    """The keywords for each place that a search can run."""
+    if request.param == "client":
+        return {"client": request.getfixturevalue("client")}
+    return {"n_jobs": 1} if request.param == "inline" else {}
