@@ -43,7 +43,7 @@ class Describer:
     def header(self, estimator: Any) -> str:
         """An estimator's class, and what a clone keeps besides its parameters."""
         kind = type(estimator)
-        name = kind.__qualname__ if is_native(kind) else self._identity(kind)
+        name = kind.__qualname__ if is_native(estimator) else self._identity(kind)
         return name + "".join(self(getattr(estimator, setting, None)) for setting in _SETTINGS)
 
     def _identity(self, value: Any) -> str:

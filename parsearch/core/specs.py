@@ -19,9 +19,14 @@ ATOMS = (type(None), bool, int, float, str, bytes, np.generic)
 _PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
 
 
+def is_native(value: object) -> bool:
+    """Whether this is one of scikit-learn's own estimators, whose conventions can be relied on."""
+    kind: Any = type(value)
+    return _is_native_class(kind)
+
+
 @cache
-def is_native(kind: type) -> bool:
-    """Whether the class is one of scikit-learn's own estimators, whose conventions can be relied on."""
+def _is_native_class(kind: type) -> bool:
     path = kind.__module__.split(".")
     internal = "tests" in path or "utils" in path or "frozen" in path
     return path[0] == "sklearn" and not internal and issubclass(kind, BaseEstimator)
@@ -34,8 +39,8 @@ def _parameter_names(kind: Any) -> tuple[str, ...]:
 
 def parameters(spec: Estimator) -> dict[str, Any]:
     """``get_params(deep=False)``, without inspecting the signature each time."""
-    if is_native(type(spec)):
-        return {name: getattr(spec, name) for name in _parameter_names(type(spec))}
+    if is_native(spec):
+        return {name: getattr(spec, name) for name in _parameter_names(spec.__class__)}
     return spec.get_params(deep=False)
 
 
@@ -73,7 +78,7 @@ def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
         return spec
     kind = type(spec)
     holder = _PARTS.get(kind.__name__)
-    if not is_native(kind) or (holder is None and kind.set_params is not BaseEstimator.set_params):
+    if not is_native(spec) or (holder is None and kind.set_params is not BaseEstimator.set_params):
         return instantiate(spec, params)
     own = parameters(spec)
     if holder:
@@ -99,7 +104,7 @@ def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
 
 def fresh(spec: Estimator) -> Estimator:
     """An estimator that can be fitted without touching the spec."""
-    if is_native(type(spec)) and all(isinstance(value, ATOMS) for value in vars(spec).values()):
+    if is_native(spec) and all(isinstance(value, ATOMS) for value in vars(spec).values()):
         return replaced(spec)
     return copy.deepcopy(spec)
 
@@ -112,7 +117,7 @@ def is_harmless(value: Any) -> bool:
         return all(map(is_harmless, value))
     if isinstance(value, dict):
         return all(map(is_harmless, value.values()))
-    if is_native(type(value)):
+    if is_native(value):
         own = parameters(value)
         copies = all(own.get(name, True) for name in ("copy", "copy_X", "copy_x"))
         return copies and is_harmless(own)

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
-from sklearn.utils import indexable
 
 from parsearch.core.records import Candidate, Request
 from parsearch.core.sklearn_private import BaseSearchCV, MultimetricScorer, fit_context, slice_parameters
+from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import with_pos_label
 from parsearch.estimators.results import require_a_winner
 from parsearch.estimators.search_run import SearchRun
@@ -68,7 +68,7 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
         """
         run, metric = self._begin(X, y, params)
         for name in (*_FITTED, "cv_results_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         job = run.session.job
         weights = params.get("sample_weight")
         seen = {"X": job.X, "y": job.y, "metadata": None if weights is None else {"sample_weight": weights}}
@@ -94,12 +94,12 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
 
     def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
         scorer, metric = self._get_scorers()
-        X, y = indexable(X, y)
+        X, y, params = checked_inputs(X, y, params, self.client)
         routed = self._get_routed_params_for_fit(slice_parameters(X, params=params))
         self._checked_cv_orig = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         if hasattr(self, "_check_input_parameters"):
-            self._check_input_parameters(X=X, y=y, split_params=routed.splitter.split)
-        self.n_splits_ = self._checked_cv_orig.get_n_splits(X, y, **routed.splitter.split)
+            self._check_input_parameters(X=splittable(X), y=y, split_params=routed.splitter.split)
+        self.n_splits_ = self._checked_cv_orig.get_n_splits(splittable(X), y, **routed.splitter.split)
         check_size(self._count_candidates(), self.n_splits_)
         job = Job(
             clone(self.estimator),
@@ -122,6 +122,10 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
 
     def _evaluate(self, run: SearchRun, request: Request) -> bool:
         """Run one batch of candidates, and say whether it finished in time."""
+        if self.race:
+            from parsearch.estimators.racing import race
+
+            return race(run, request)
         return run.session.run(Exhaustive(request))
 
     def _publish(self, run: SearchRun) -> None:

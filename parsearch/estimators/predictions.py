@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.preprocessing import LabelEncoder
-from sklearn.utils import indexable
 
 from parsearch.core.records import Array, Ask, Estimator, Outcome
 from parsearch.core.sklearn_private import count_rows, enforce_prediction_order
+from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.session import Session
 from parsearch.estimators.settings import Journal, OnResult
 from parsearch.estimators.validation import check_arguments, route_metadata, run_folds
@@ -50,14 +50,14 @@ def cross_val_predict(
     (150, 3)
     """
     settings = check_arguments("cross_val_predict", locals())
-    X, y = indexable(X, y)
+    X, y, params = checked_inputs(X, y, params or {}, client)
     cv = check_cv(cv, y, classifier=is_classifier(estimator))
     routes = route_metadata("cross_val_predict", estimator, cv, None, groups, params)
     # Columns belong to classes, and a training fold may lack some, so the classes are numbered first.
     encoded = _encode(y) if method != "predict" and y is not None else None
     job = Job(clone(estimator), X, y if encoded is None else encoded, None, routes.fit, error_score="raise")
     with Session(job, settings) as session:
-        folds = session.add_folds(cv.split(X, y, **routes.split))
+        folds = session.add_folds(cv.split(splittable(X), y, **routes.split))
         tested = np.concatenate([fold.test for fold in session.folds])
         order = np.argsort(tested)
         if not np.array_equal(tested[order], np.arange(count_rows(X))):

@@ -28,7 +28,7 @@ def cv_results(
         return history.table(values, len(params), n_splits)
 
     ran = ~np.isnan(table(np.zeros(len(history))))
-    complete = ran.all(axis=1)
+    complete = ran.sum(axis=1) == n_splits
     results: dict[str, Any] = {name: np.asarray(values) for name, values in extra.items()}
     for name in ("fit_time", "score_time"):
         times = np.ma.masked_array(table(history.column(name)), ~ran)

@@ -6,6 +6,7 @@ from typing import Any
 
 from parsearch.core.records import REFIT, Ask, Candidate, Outcome, Request
 from parsearch.core.sklearn_private import report_fit_failures
+from parsearch.estimators.inputs import splittable
 from parsearch.estimators.results import cv_results
 from parsearch.estimators.session import Session, check_size
 from parsearch.strategies.exhaustive import Exhaustive
@@ -28,7 +29,7 @@ class SearchRun:
     def add_folds(self, cv: Any = None) -> range:
         job, expected = self.session.job, self.search.n_splits_
         splitter = cv or self.search._checked_cv_orig
-        folds = self.session.add_folds(splitter.split(job.X, job.y, **self._split_params))
+        folds = self.session.add_folds(splitter.split(splittable(job.X), job.y, **self._split_params))
         if len(folds) != expected:
             raise ValueError(
                 "cv.split and cv.get_n_splits return inconsistent results. "

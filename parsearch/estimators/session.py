@@ -34,8 +34,8 @@ MOST_FITS = 20_000_000
 def check_size(candidates: int, folds: int) -> None:
     if candidates > MOST_CANDIDATES or candidates * folds > MOST_FITS:
         raise ValueError(
-            f"{candidates:,} candidates on {folds:,} folds are past the limit of {MOST_CANDIDATES:,} candidates "
-            f"or {MOST_FITS:,} fits. Use fewer values, or sample them with RandomizedSearchCV."
+            f"{candidates:,} candidates on {folds:,} folds are past the limit of {MOST_CANDIDATES:,} "
+            f"candidates or {MOST_FITS:,} fits. Use fewer values, or sample them at random."
         )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -47,7 +47,7 @@ class Settings:
     @classmethod
     def of(cls, estimator: Any) -> "Settings":
         """From those of an estimator's parameters that it has."""
-        return cls(**{item.name: getattr(estimator, item.name, item.default) for item in fields(cls)})
+        return cls(**{name: getattr(estimator, name, default) for name, default in vars(cls()).items()})
 
     def checked(self, caller: str) -> Self:
         validate_parameter_constraints(CONSTRAINTS, vars(self), caller)
@@ -59,7 +59,7 @@ class HoldsLiveObjects(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's ``locals()`` as the parameters."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _live(self) -> dict[str, Any]:
         live = {name: getattr(self, name, None) for name in ("client", "on_result")}

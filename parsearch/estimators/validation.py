@@ -9,7 +9,6 @@ from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import check_scoring
-from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from parsearch.core.records import Ask, Estimator, Outcome, Request
@@ -20,6 +19,7 @@ from parsearch.core.sklearn_private import (
     routing_enabled,
     validate_parameter_constraints,
 )
+from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import with_pos_label
 from parsearch.estimators.session import Session, check_size
 from parsearch.estimators.settings import Journal, OnResult, Settings
@@ -108,13 +108,13 @@ def cross_validate(
     array([0.92, 0.94, 0.96])
     """
     settings = check_arguments("cross_validate", locals())
-    X, y = indexable(X, y)
+    X, y, params = checked_inputs(X, y, params or {}, client)
     cv = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     scorer = with_pos_label(check_scoring(estimator, scoring, raise_exc=error_score == "raise"), pos_label, y)
     routes = route_metadata("cross_validate", estimator, cv, scorer, groups, params)
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score)
     with Session(job, settings) as session:
-        folds = session.add_folds(cv.split(X, y, **routes.split))
+        folds = session.add_folds(cv.split(splittable(X), y, **routes.split))
         outcomes = run_folds(session, folds, Ask(train_scores=return_train_score, model=return_estimator))
     report_fit_failures([{"fit_error": outcome.fit_error} for outcome in outcomes], error_score)
 

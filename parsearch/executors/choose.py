@@ -10,6 +10,7 @@ import cloudpickle
 from joblib.parallel import get_active_backend
 
 from parsearch.core import specs
+from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.engine.events import Executor
 from parsearch.executors.inline import InlineExecutor
@@ -55,7 +56,8 @@ def open_executor(
     connected, ours = (local_client(), False) if local else connect(client)
     if n_jobs is not None and n_jobs < 0:  # As in joblib, -2 leaves one core free.
         n_jobs = max(core_count() + 1 + n_jobs, 1) if local and n_jobs < -1 else None
-    placement = Placement(connected, local, ours, n_jobs, fit_timeout, modules)
+    send = getattr(job.X, "send", None) if isinstance(job.X, RemoteData) else None
+    placement = Placement(connected, local, ours, n_jobs, fit_timeout, modules, send)
     return DaskExecutor(packed, placement, exports=size_of(job.X) <= EXPORT_LIMIT)
 
 
@@ -86,7 +88,7 @@ def _start_children(modules: tuple[str, ...]) -> None:
 
 
 def _native_modules(value: Any) -> Iterator[str]:
-    if specs.is_native(type(value)):
+    if specs.is_native(value):
         yield type(value).__module__
         value = list(specs.parameters(value).values())
     if isinstance(value, list | tuple):

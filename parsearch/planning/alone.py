@@ -27,9 +27,9 @@ def evaluate_alone(bench: Bench, candidate: Candidate, fold: int, ask: Ask) -> O
     bench.seed(fold, candidate.index)
     arguments = (rows.train.X,) if rows.train.y is None else (rows.train.X, rows.train.y)
     try:
-        with _callbacks(candidate, fold, estimator, rows) if candidate.hooks else nullcontext():
-            with spread_over(estimator, bench.cores):
-                estimator.fit(*arguments, **rows.fit_params)
+        callbacks = _callbacks(candidate, fold, estimator, rows) if candidate.hooks else nullcontext()
+        with callbacks, spread_over(estimator, bench.cores):
+            estimator.fit(*arguments, **rows.fit_params)
     except (Exception, SystemExit) as error:
         if isinstance(error, Exception) and (job.raises or not ask.scores):
             raise

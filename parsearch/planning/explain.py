@@ -43,7 +43,8 @@ class Explanation:
 
     def __repr__(self) -> str:
         lines = [
-            f"{self.candidates:,} candidates on {self.folds:,} folds: {self.candidates * self.folds:,} fits asked for",
+            f"{self.candidates:,} candidates on {self.folds:,} folds: "
+            f"{self.candidates * self.folds:,} fits asked for",
             f"last step: fitted in {self.groups * self.folds:,} groups, {self.groups:,} on each fold",
         ]
         if self.steps_asked:

@@ -8,6 +8,7 @@ import numpy as np
 import sklearn
 
 from parsearch.core.records import Estimator
+from parsearch.core.remote import RemoteData
 from parsearch.core.sklearn_private import MetricScorer, MultimetricScorer, PassthroughScorer
 
 #: The most bytes of one pipeline prefix that are passed between processes. Larger ones stay where they are.
@@ -29,7 +30,7 @@ class Job:
 
     def loaded(self) -> "Job":
         """The job with its data in memory, where the data is only a reference for workers to read."""
-        return self
+        return replace(self, X=self.X.load()) if isinstance(self.X, RemoteData) else self
 
     @property
     def raises(self) -> bool:

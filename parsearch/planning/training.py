@@ -92,7 +92,7 @@ class StageTraining:
         place = (*self._place, name)
         stage = self._stage._replace(harmless=specs.is_harmless(spec))
         branch = StageTraining(self._bench, place, stage, (X, self.y, {}), fold=self._fold, transformer=True)
-        if specs.is_native(type(spec)):
+        if specs.is_native(spec):
             spec._validate_params()
         (variant,) = branch.variants([spec], find_rule(spec, approximate=False))
         self.fits += branch.fits

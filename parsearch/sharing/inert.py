@@ -57,4 +57,4 @@ _IGNORED: dict[str, Callable[[Params], tuple[str, ...]]] = {
 def inert_parameters(estimator: Estimator, params: Params) -> tuple[str, ...]:
     """The names in ``params``, which must be valid, that have no effect on this estimator."""
     find = _IGNORED.get(type(estimator).__name__)
-    return find(params) if find and is_native(type(estimator)) else ()
+    return find(params) if find and is_native(estimator) else ()

@@ -81,7 +81,7 @@ def _built_in(kind: type) -> list[SharingRule]:
 
 def find_rule(estimator: Estimator, approximate: bool) -> SharingRule | None:
     """The first rule that applies. Users' rules come before ours, the latest first."""
-    kind = type(estimator)
+    kind: Any = type(estimator)
     for rule in (*_registered.get(kind, ()), *_built_in(kind)):
         if (approximate or not rule.approximate) and rule.applies(estimator):
             return rule

@@ -12,7 +12,7 @@ _FORESTS = {
 
 
 def last_step(estimator: Estimator) -> Estimator:
-    while type(estimator).__name__ == "Pipeline" and is_native(type(estimator)) and estimator.steps:
+    while type(estimator).__name__ == "Pipeline" and is_native(estimator) and estimator.steps:
         estimator = estimator.steps[-1][1]
     return estimator
 
@@ -21,7 +21,7 @@ def last_step(estimator: Estimator) -> Estimator:
 def spread_over(estimator: Estimator, cores: int) -> Iterator[None]:
     """Grow a forest's trees on several threads. Their seeds are drawn beforehand, so they stay the same."""
     model = last_step(estimator) if cores > 1 else None
-    if type(model).__name__ not in _FORESTS or not is_native(type(model)) or model is None or model.n_jobs:
+    if type(model).__name__ not in _FORESTS or not is_native(model) or model is None or model.n_jobs:
         yield
         return
     before, model.n_jobs = model.n_jobs, cores

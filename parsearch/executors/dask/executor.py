@@ -5,7 +5,7 @@ import logging
 import operator
 import pickle
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -18,6 +18,7 @@ from distributed import Client, Future, KilledWorker
 
 from parsearch.core.records import REFIT, Array, Fold
 from parsearch.engine.events import Crashed, Event, Finished, Lost, Resized
+from parsearch.executors.dask.demand import Demand
 from parsearch.executors.dask.worker import entry_point, versions
 from parsearch.executors.shield import blobs
 from parsearch.executors.shield.messages import Order
@@ -36,6 +37,8 @@ class _Shipment:
     """Data that is sent once, and again only if the cluster loses it."""
 
     array: Array
+    #: Stands in for scattering, where the cluster already holds a part of the data.
+    send: Callable[[Client, Array], Future] | None = None
     future: Future | None = None
 
 
@@ -48,6 +51,7 @@ class Placement:
     most_slots: int | None
     fit_timeout: float | None
     modules: tuple[str, ...]
+    send: Callable[[Client, Array], Future] | None
 
 
 class DaskExecutor:
@@ -57,7 +61,7 @@ class DaskExecutor:
         self._client = placement.client
         self._run = uuid4().hex[:16]
         self._entry = entry_point()
-        self._shipments = [_Shipment(job)]
+        self._shipments = [_Shipment(job, placement.send)]
         self._resends = 0
         self._unsent: list[Task] = []
         self._futures: dict[int, Future] = {}
@@ -66,6 +70,7 @@ class DaskExecutor:
         self._arrivals: SimpleQueue[tuple[int, Any]] = SimpleQueue()
         self._workers: dict[str, int] = self._client.nthreads()
         self._looked = monotonic()
+        self._demand = Demand(self._client, placement.most_slots)
         self._call_for_workers: Future | None = None
 
     def size(self) -> Resized:
@@ -85,7 +90,8 @@ class DaskExecutor:
         self._exports.pop(task, None)
 
     def expect(self, tasks: int, seconds: float) -> None:
-        """Nothing yet."""
+        if not self._placement.local:
+            self._demand.show(tasks, seconds, sum(self._workers.values()))
 
     def wait(self, timeout: float) -> list[Event]:
         arrivals = []
@@ -100,6 +106,7 @@ class DaskExecutor:
         return events
 
     def cancel(self) -> None:
+        self._demand.clear()
         # A worker kills the child of a task that nobody wants.
         for future in (*self._futures.values(), *self._exports.values()):
             future.release()
@@ -141,7 +148,10 @@ class DaskExecutor:
                     )
                 key = f"parsearch_data-{uuid4().hex}"
                 try:
-                    shipment.future = self._client.scatter({key: shipment.array}, timeout=1)[key]
+                    if shipment.send is not None:
+                        shipment.future = shipment.send(self._client, shipment.array)
+                    else:
+                        shipment.future = self._client.scatter({key: shipment.array}, timeout=1)[key]
                 except OSError:  # The workers have gone since the last look.
                     return False
         return True

@@ -48,7 +48,8 @@ class Child:
                 self._bench = None
                 gc.collect()
                 continue
-            report, export = self._run(*message, descriptors)
+            order, setting = message
+            report, export = self._run(order, setting, descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
             self._beacon.clear()

@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import json
 import os
 import signal
 import socket
@@ -22,7 +23,8 @@ from threadpoolctl import ThreadpoolController
 from parsearch.executors.shield import channel, nursery
 
 _BOOT = (
-    "import gc, json, socket, sys; gc.disable(); link, parent, modules, sys.path[:] = json.loads(sys.argv[1]); "
+    "import gc, json, socket, sys; gc.disable(); "
+    "link, parent, modules, sys.path[:] = json.loads(sys.argv[1]); "
     "from parsearch.executors.shield.nursery import serve; serve(socket.socket(fileno=link), parent, modules)"
 )
 # A forked nursery would keep the caller's memory alive after the caller has freed it.
@@ -65,8 +67,6 @@ class Nursery:
 
 
 def _spawn(modules: Sequence[str]) -> tuple[socket.socket, Callable[[], Any]]:
-    import json
-
     ours, theirs = socket.socketpair()
     with theirs:
         arguments = json.dumps(

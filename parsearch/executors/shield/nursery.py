@@ -1,7 +1,8 @@
 """The process that forks children and clears up after them.
 
 Importing scikit-learn takes most of a second, so it is done once, here, and each child is a cheap fork. The
-nursery runs no user code and has one thread, which makes forking it safe. When its parent goes, it kills them all.
+nursery runs no user code and has one thread, which makes forking it safe.
+When its parent goes, it kills them all.
 """
 
 import ctypes
