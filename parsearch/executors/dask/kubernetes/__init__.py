@@ -1,0 +1,1 @@
+"""Dask clusters on Kubernetes, made through the Dask operator."""
