@@ -1,0 +1,5 @@
+"""The ``parsearch`` command."""
+
+from parsearch.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,64 @@
+"""Build model families from the estimators that a config file names."""
+
+import pkgutil
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+
+from parsearch.cli.settings import Bounds, OwnModel
+from parsearch.tables.errors import InputError, quoted, unknown
+from parsearch.tables.problem import Problem
+from parsearch.tables.spaces import Family, Range
+
+_DRAWS = 20
+
+
+def build_models(models: Sequence[str | OwnModel], problem: Problem) -> list[str | Family]:
+    """Return the names of built-in models as they are, and a family for each other model."""
+    return [model if isinstance(model, str) else _family(model, problem) for model in models]
+
+
+def _family(model: OwnModel, problem: Problem) -> Family:
+    estimator = _instance(model.estimator, model.params)
+    if not (is_classifier if problem.classifying else is_regressor)(estimator):
+        raise InputError(f"{model.estimator} is not a model for {problem.task} (--task).")
+    known = list(estimator.get_params())
+    space: dict[str, Any] = {}
+    for name, values in model.space.items():
+        if name not in known:
+            raise unknown(f"parameter of {model.estimator} named", name, known)
+        space[name] = (
+            Range(values.low, values.high, values.log) if isinstance(values, Bounds) else _value(values)
+        )
+    name = model.name or type(estimator).__name__
+    return Family(name, estimator, model.prepare, space, starts=() if space else ({},), draws=_DRAWS)
+
+
+def _instance(path: str, params: Mapping[str, Any]) -> Any:
+    try:
+        kind = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import {quoted(path, 200)}: {error}. Name a class as sklearn.svm.SVC."
+        ) from None
+    # Checked before the call, so that a config file cannot have any function at all called.
+    if not (isinstance(kind, type) and hasattr(kind, "fit") and hasattr(kind, "get_params")):
+        raise InputError(f"{quoted(path, 200)} is not a scikit-learn estimator class.")
+    arguments = {name: _value(value) for name, value in params.items()}
+    try:
+        return kind(**arguments)
+    except TypeError as error:
+        raise InputError(f"Cannot make {path}: {error}.") from None
+
+
+def _value(value: Any) -> Any:
+    """Build the estimators within a parameter's value, such as the member of an ensemble."""
+    if isinstance(value, list):
+        return [_value(item) for item in value]
+    if isinstance(value, dict) and isinstance(value.get("estimator"), str):
+        params = value.get("params", {})
+        if set(value) - {"estimator", "params"} or not isinstance(params, dict):
+            raise InputError(f"The inner {value['estimator']} takes its settings by name, under 'params'.")
+        return _instance(value["estimator"], params)
+    return value

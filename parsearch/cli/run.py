@@ -1,0 +1,200 @@
+"""``parsearch run``: from a table to a tuned model, an honest score and a report."""
+
+import platform
+import shlex
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from importlib import metadata
+from typing import Any
+
+import click
+import joblib
+import numpy as np
+import pandas as pd
+
+from parsearch import __version__
+from parsearch.cli import folder as files
+from parsearch.cli.failures import RunError
+from parsearch.cli.folder import RunFolder, default_folder, identify
+from parsearch.cli.holdout import fit_winner, score_holdout
+from parsearch.cli.output import Terminal, replacing, write_csv
+from parsearch.cli.own_models import build_models
+from parsearch.cli.reporting import results_table, run_record, show_leaderboard, show_scores, write_page
+from parsearch.cli.searching import Plan, cluster
+from parsearch.cli.settings import RunSettings
+from parsearch.report.page import failure_reason
+from parsearch.report.record import Record
+from parsearch.tables.errors import InputError, listing
+from parsearch.tables.examples import load_example
+from parsearch.tables.families import choose_families
+from parsearch.tables.problem import Question, pose_problem
+from parsearch.tables.reading import Table, read_table
+
+_MOST_WARNINGS = 3
+
+
+def run_table(settings: RunSettings, as_json: bool) -> None:
+    began, terminal = time.monotonic(), Terminal(stderr=as_json)
+    name = settings.data.name if settings.data else str(settings.example)
+    table = read_table(settings.data, settings.read_options()) if settings.data else load_example(name)
+    terminal.say(f"{name}: {table.describe()}", "bold")
+    terminal.notes(table.notes)
+    if settings.data and settings.target is None:
+        raise InputError(
+            f"Name the column to predict with --target. The columns are {listing(table.columns, 30)}."
+        )
+    question = replace(Question(**settings.pick(Question)), target=settings.target or "target")
+    problem = pose_problem(table, question)
+    notes = list(problem.notes)
+    plan = Plan(problem, choose_families(problem, build_models(settings.models, problem), notes), settings)
+    terminal.notes(notes)
+
+    manifest = _manifest(name, table, plan, [*table.notes, *notes])
+    folder = RunFolder(settings.out or default_folder(name, manifest["identity"]))
+    resuming = folder.claim(manifest)
+    terminal.say()
+    terminal.say(plan.describe() + (f" Resuming from {folder.path}." if resuming else ""))
+    with _brief_warnings(terminal):
+        search = _search(plan, folder, resuming)
+        entries = dict(enumerate(map(plan.entry, search.cv_results_["params"])))
+        record = run_record(
+            manifest, entries, search.history_.to_frame(), {"best_candidate": search.best_index_}
+        )
+        show_leaderboard(terminal, record, search.work_)
+        summary, predictions = _finish(plan, search, record, folder)
+    summary["seconds"] = round(time.monotonic() - began, 1)
+    with replacing(folder / files.RESULTS) as draft:
+        write_csv(results_table(record), draft)
+    with replacing(folder / files.HOLDOUT) as draft:
+        write_csv(predictions, draft)
+    text = folder.write(files.SUMMARY, summary | {"notes": manifest["notes"]})
+    show_scores(terminal, summary)
+    write_page(
+        run_record(manifest, entries, search.history_.to_frame(), summary, predictions), folder / files.REPORT
+    )
+    terminal.say()
+    terminal.say(f"Report:  {folder / files.REPORT}")
+    terminal.say(
+        f"Predict: parsearch predict {shlex.quote(str(folder.path))} NEW_TABLE --out predictions.csv"
+    )
+    if as_json:
+        click.echo(text)
+
+
+def _manifest(name: str, table: Table, plan: Plan, notes: list[str]) -> dict[str, Any]:
+    problem = plan.problem
+    return {
+        "parsearch": __version__,
+        "identity": identify(problem, plan.settings),
+        "data": name,
+        "table": table.describe(),
+        "target": problem.y.name,
+        "task": problem.task,
+        "scoring": problem.scoring,
+        "folds": len(problem.split.folds),
+        "features": [asdict(column) for column in problem.features],
+        "missing": plan.settings.missing,
+        "positions": None if table.has_header else list(table.columns),
+        "notes": notes,
+    }
+
+
+def _search(plan: Plan, folder: RunFolder, resuming: bool) -> Any:
+    search = None
+    try:
+        with cluster(plan.settings) as client:
+            search = plan.search(client=client, journal=folder / files.JOURNAL)
+            try:
+                return search.fit(*plan.problem.rows(plan.problem.split.train))
+            except (ValueError, RuntimeError) as error:
+                raise RunError(_explain(search, error)) from error
+    except (RunError, InputError, ConnectionError):
+        work = getattr(search, "work_", None)
+        if not resuming and (work is None or work.done == work.failed):
+            folder.release()
+        raise
+    except KeyboardInterrupt:
+        click.echo(
+            f"\nThe finished fits are kept in {folder.path}. The same command resumes.", err=True, nl=False
+        )
+        raise
+
+
+def _explain(search: Any, error: Exception) -> str:
+    """Say why a search has no winner, in the command's terms and without a traceback."""
+    if not hasattr(search, "history_") or not isinstance(error, ValueError):
+        return failure_reason(str(error))
+    errors = search.history_.to_frame()["error"].dropna()
+    if len(errors):
+        return f"No candidate has a score on every fold. The first failure: {failure_reason(errors.iloc[0])}"
+    if search.work_.done < search.work_.asked:
+        return (
+            "No candidate finished all its folds within --time-budget. Run again, with more time, to resume."
+        )
+    return f"{search.scoring} has no value on a fold, which may lack a class. Try fewer --folds."
+
+
+def _finish(
+    plan: Plan, search: Any, record: Record, folder: RunFolder
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Fit, score and save the winner."""
+    problem, pipeline = plan.problem, plan.pipeline(search.best_params_)
+    winner = record.entries[search.best_index_]
+    try:
+        model = fit_winner(pipeline, problem, problem.split.train)
+        holdout, predictions = score_holdout(model, problem)
+        if plan.settings.refit_all:
+            model = fit_winner(pipeline, problem, np.arange(len(problem.y)))
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise RunError(
+            f"The winner, {winner.model}, failed in its final fit or on the holdout: {error}"
+        ) from error
+    with replacing(folder / files.MODEL) as draft:
+        joblib.dump(model, draft, compress=1)
+    summary = {
+        "out": str(folder.path),
+        "target": problem.y.name,
+        "task": problem.task,
+        "scoring": problem.scoring,
+        "pos_label": problem.pos_label,
+        "best_model": winner.model,
+        "best_params": {"model": winner.model, **winner.params},
+        "best_candidate": search.best_index_,
+        "cv_score": search.best_score_,
+        "cv_standard_error": record.leaderboard["error"].iloc[0],
+        "holdout": holdout,
+        "candidates": len(record.leaderboard),
+        "complete": search.work_.done >= search.work_.asked,
+        "work": asdict(search.work_),
+        "trained_on_rows": len(problem.y) if plan.settings.refit_all else len(problem.split.train),
+        "features": {column.name: column.type for column in problem.features},
+        "python": platform.python_version(),
+        "libraries": _libraries(model),
+    }
+    return summary, predictions
+
+
+def _libraries(model: Any) -> dict[str, str]:
+    """The distributions that the saved model needs, with the versions that it was saved by."""
+    parts = [model, *model.get_params().values()]
+    modules = {type(part).__module__.partition(".")[0] for part in parts if hasattr(part, "fit")} - {
+        "sklearn"
+    }
+    names = ["scikit-learn", "numpy", "scipy", "pandas", "joblib"]
+    if modules:
+        providers = metadata.packages_distributions()
+        names += [name for module in sorted(modules) for name in providers.get(module, [])]
+    return {name: metadata.version(name) for name in names}
+
+
+@contextmanager
+def _brief_warnings(terminal: Terminal) -> Iterator[None]:
+    """Give the models' warnings a line each. Failed fits are reported with the leaderboard."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("ignore", r"\s*\d+ fits failed|One or more of the test scores|Scoring failed")
+        yield
+    lines = dict.fromkeys(str(warning.message).strip().partition("\n")[0] for warning in caught)
+    terminal.notes(f"Warning: {line}" for line in list(lines)[:_MOST_WARNINGS])

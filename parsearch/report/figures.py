@@ -1,0 +1,54 @@
+"""The look that all plots share, and their embedding in a page."""
+
+import base64
+import io
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from parsearch.report.text import visible
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+INK, MUTED, RULE, ACCENT, FAULT = "#1c2430", "#5b6675", "#e3e7ed", "#1f5fbf", "#c0392b"
+# After Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = (ACCENT, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c6d31", "#7a5cc7", "#7f8894")
+
+MANY_MARKS = 600
+"""Above this, marks are drawn as one bitmap, so that a page's size does not grow with its search."""
+
+
+def canvas(ax: "Axes | None", width: float = 4.8, height: float = 3.2) -> "tuple[Figure, Axes]":
+    """Return the caller's axes, or new ones in a figure that pyplot does not hold on to."""
+    from matplotlib.figure import Figure
+
+    if ax is None:
+        ax = Figure(figsize=(width, height), layout="constrained").add_subplot()
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[["left", "bottom"]].set_color("#b9c1cc")
+        ax.tick_params(which="both", color="#b9c1cc", labelcolor=MUTED, labelsize=9)
+        ax.xaxis.label.set_color(MUTED)
+        ax.yaxis.label.set_color(MUTED)
+        ax.set_axisbelow(True)
+    figure: Any = ax.figure
+    return figure, ax
+
+
+def label(value: object, limit: int = 28) -> str:
+    """Spell a user's text so that matplotlib does not take dollar signs for mathematics."""
+    return visible(value, limit).replace("$", r"\$")
+
+
+def as_image(figure: "Figure") -> str:
+    """Return a figure as an SVG data address. Its text stays text, set in the reader's own fonts."""
+    import matplotlib
+
+    drawn = io.BytesIO()
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "parsearch"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(drawn, format="svg", dpi=170, transparent=True, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode("ascii")
