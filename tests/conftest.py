@@ -1,10 +1,18 @@
 import pytest
+import threadpoolctl
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _single_threaded():
+    """Tests run side by side, where OpenMP's and BLAS's waiting threads would slow each other a hundredfold."""
+    with threadpoolctl.threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """Every import from a private scikit-learn module, so that an upgrade has one file to check."""
 
+from typing import Any
+
 import sklearn
 from sklearn.base import _fit_context as fit_context
 from sklearn.metrics._scorer import _cached_call as cached_response
@@ -41,3 +43,10 @@ __all__ = [
     "split_rows",
     "validate_parameter_constraints",
 ]
+
+
+def tree_internals() -> Any:
+    """The module that holds the builders, splitters and criteria of decision trees. It is slow to import."""
+    from sklearn.tree import _classes
+
+    return _classes

@@ -48,7 +48,7 @@ def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def replaced(estimator: Estimator, **attributes: Any) -> Estimator:
+def replaced(estimator: Estimator, /, **attributes: Any) -> Estimator:
     """A shallow copy with some attributes changed."""
     changed = object.__new__(type(estimator))
     changed.__dict__.update(estimator.__dict__, **attributes)
@@ -136,7 +136,7 @@ def _splits(spec: Estimator) -> bool:
     if type(spec) is not Pipeline or spec.verbose is not False or spec.transform_input is not None:
         return False
     names, steps = zip(*spec.steps, strict=True)
-    reserved = _parameter_names(Pipeline)
+    reserved = _parameter_names(spec.__class__)
     return (
         len(set(names)) == len(names)
         and not any("__" in name or name in reserved for name in names)

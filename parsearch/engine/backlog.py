@@ -133,7 +133,8 @@ class Backlog:
             long += [Unit(group, fold) for fold in sorted(self._pending.get(group, ()))]
         if long:
             long += [unit for unit in self._front if self.costs.of(unit.group) > threshold]
-            self._front.extendleft(sorted(long[::-1], key=lambda unit: self.costs.of(unit.group)))
+            long.sort(key=lambda unit: -self.costs.of(unit.group))
+            self._front.extendleft(reversed(long))
 
     def _needed(self, unit: Unit) -> _Node | None:
         """The prefix that must be computed before this unit, because other units need it too."""

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from parsearch.core import specs
 from parsearch.core.keys import Describer, digest
 from parsearch.core.records import Candidate, Estimator, Request
+from parsearch.core.sizes import size_of
 from parsearch.core.sklearn_private import validate_parameter_constraints
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Group, Member, Stage
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 # A group reports nothing until it has finished, and is repeated whole after a kill, so few fits may be in it.
 _MOST_FITS_IN_SEQUENCE = 8
+_SMALL_FIT_BYTES = 2**19
 _MOST_VARIANTS_IN_NODE = 16
 _SIZE_PARAMETERS = ("n_estimators", "max_iter")
 
@@ -57,6 +59,7 @@ class Planner:
         self._job = job
         self._share = share
         self._outputs_only = job.outputs_only
+        self._data_bytes = size_of(job.X)
         self._describe = Describer()
         self._valid: dict[tuple[type, str, str], bool] = {}
         self._pairwise: dict[int, bool] = {}
@@ -81,7 +84,7 @@ class Planner:
                 sum(max(item.last.size if item.last else 1 for item in fit) for fit in _by_fit(part)),
             )
             for family in families.values()
-            for part in _divide(family, pieces)
+            for part in _divide(family, pieces, self._data_bytes)
         ]
         return sorted(groups, key=lambda group: (nodes.rank(group.nodes), -group.weight))
 
@@ -123,7 +126,7 @@ class Planner:
         texts = {key: self._describe(value) for key, value in params.items()}
         # One invalid value must fail alone, so it never joins a family.
         valid = all(self._is_valid(estimator, key, params[key], text) for key, text in texts.items())
-        rule = find_rule(estimator, self._share == "approximate") if valid else None
+        rule = find_rule(estimator, self._share == "approximate", self._outputs_only) if valid else None
         if rule is None and not specs.is_native(estimator):
             key = digest(name, self._describe(estimator))
             return _Step(key, key, key, None, harmless, max(size, 1))
@@ -162,10 +165,12 @@ def _by_fit(items: Sequence[_Planned]) -> list[list[_Planned]]:
     return list(grouped(items, lambda item: item.last and item.last.fit).values())
 
 
-def _divide(family: Sequence[_Planned], pieces: int) -> Iterator[list[_Planned]]:
+def _divide(family: Sequence[_Planned], pieces: int, data_bytes: int) -> Iterator[list[_Planned]]:
     """Split a family into about ``pieces`` groups, so that sharing never leaves a wide cluster idle."""
     fits = _by_fit(family)
-    for bundle in chunks(fits, min(_MOST_FITS_IN_SEQUENCE, max(1, len(fits) // pieces))):
+    small = family[0].last is not None and family[0].last.size * data_bytes < _SMALL_FIT_BYTES
+    most = _MOST_FITS_IN_SEQUENCE * (8 if small else 1)
+    for bundle in chunks(fits, min(most, max(1, len(fits) // pieces))):
         members = [item for fit in bundle for item in fit]
         # Splitting one fit's variants repeats the fit, which pays only when there are many to score.
         size = max(_MOST_VARIANTS_IN_NODE, ceil(len(members) * len(fits) / pieces))

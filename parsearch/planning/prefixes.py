@@ -4,15 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import Any, NamedTuple
 
-import joblib
-
 from parsearch.core import specs
 from parsearch.core.records import Ask, Estimator
 from parsearch.core.sizes import size_of
 from parsearch.planning.bench import Bench
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
-from parsearch.planning.rows import Split, lend, split
+from parsearch.planning.rows import Split, require_equal, split
 from parsearch.planning.training import StageTraining
 
 
@@ -33,10 +31,6 @@ class Prefix(NamedTuple):
 
 #: By fold, the key of the last stage, and whether the prefix has ``train_again``.
 Export = dict[tuple[int, int, bool], Prefix]
-
-
-class WritesToInput(Exception):
-    """scikit-learn would go on to score the overwritten rows, and only a whole fit repeats that."""
 
 
 class Prefixes:
@@ -96,6 +90,8 @@ class Prefixes:
     def _compute(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
         bench, stage = self._bench, member.stages[depth - 1]
         before = self.get(member, depth - 1, fold, ask)
+        if ask.train_scores:  # The rows are needed again, as they are now.
+            before = before._replace(owned=False)
         siblings = self._siblings.get(stage.family, {})
         if size_of(before.train) * len(siblings) > bench.cache.limit // 4:
             siblings = {}
@@ -104,21 +100,20 @@ class Prefixes:
         stage = stage._replace(harmless=all(each.stages[depth - 1].harmless for each in members))
         training = self.training(member, depth - 1, fold, whole[0], before, stage.harmless)
         watched = not stage.harmless and (ask.train_scores or len(bench.job.scorers) > 1)
-        intact = joblib.hash(before.train) if watched and ask.train_scores else None
+        variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
         wanted = before
-        for variant in training.variants([specs.stages(spec)[depth - 1][1] for spec in whole], stage.rule):
-            model, test, again = variant.model, None, None
-            if intact is not None and training.lent is not None and joblib.hash(training.lent) != intact:
-                raise WritesToInput
-            output = variant.output
+        for variant in training.variants(variants, [each.stages[depth - 1].key for each in members]):
+            model, output, test, again = variant.model, variant.output, None, None
+            if watched and ask.train_scores:
+                require_equal(before.train, training.lent)
             if output is None:
-                output = model.transform(lend(before.train, stage.harmless))
+                output = training.transform(model, before.train, "train", watched)
             began = perf_counter()
             if bench.outputs_only and before.test is not None:
-                test = _transform(model, before.test, stage.harmless, watched)
+                test = training.transform(model, before.test, "test", watched)
             test_seconds = before.test_seconds + perf_counter() - began
             if bench.outputs_only and ask.train_scores:
-                again = _transform(model, before.train_again, stage.harmless, watched)
+                again = training.transform(model, before.train_again, "train", watched)
             steps = () if bench.outputs_only else (*before.steps, model)
             prefix = Prefix(
                 output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
@@ -147,12 +142,3 @@ class Prefixes:
             transformer=index < len(member.stages) - 1,
             owned=before.owned,
         )
-
-
-def _transform(model: Estimator, X: Any, harmless: bool, watched: bool) -> Any:
-    lent = lend(X, harmless)
-    intact = joblib.hash(lent) if watched else None
-    output = model.transform(lent)
-    if watched and joblib.hash(lent) != intact:
-        raise WritesToInput
-    return output

@@ -1,9 +1,11 @@
 """A fold's rows, and how they are handed to code that might write to them."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -59,3 +61,30 @@ def lend(data: Any, harmless: bool) -> Any:
     if type(data) is list and all(type(item) is str for item in data):
         return list(data)
     return copy.deepcopy(data)
+
+
+class WritesToInput(Exception):
+    """scikit-learn would go on to use the overwritten rows, and only a whole fit repeats that."""
+
+
+def require_equal(original: Any, lent: Any) -> None:
+    if lent is None:
+        return
+    if sparse.issparse(original):
+        same = not (original != lent).nnz
+    elif hasattr(original, "equals"):  # A frame's pickle changes with its internal layout.
+        same = original.equals(lent)
+    elif isinstance(original, np.ndarray):
+        same = original.shape == lent.shape and bool(((original == lent) | (original != original)).all())
+    else:
+        same = joblib.hash(original) == joblib.hash(lent)
+    if not same:
+        raise WritesToInput
+
+
+@contextmanager
+def unchanged(data: Any, watched: bool) -> Iterator[None]:
+    before = lend(data, harmless=False) if watched else None
+    yield
+    if watched:
+        require_equal(before, data)

@@ -36,7 +36,8 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     )
 
     fits = 0
-    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], first.stages[-1].rule):
+    keys = [members[0].stages[-1].key for members in equals]
+    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
         members, model = equals[variant.position], variant.model
         if not bench.outputs_only:
             model = specs.assemble(whole[variant.position], iter((*prefix.steps, model)))

@@ -6,13 +6,14 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from parsearch.core import specs
+from parsearch.core.keys import digest
 from parsearch.core.records import Estimator
 from parsearch.core.sizes import size_of
 from parsearch.planning.bench import Bench
 from parsearch.planning.plan import Stage
-from parsearch.planning.rows import lend
+from parsearch.planning.rows import lend, require_equal, unchanged
 from parsearch.sharing.registry import find_rule
-from parsearch.sharing.rule import SharingRule, Variant
+from parsearch.sharing.rule import Variant
 from parsearch.sharing.threads import spread_over
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class StageTraining:
     ) -> None:
         self.X, self.y, self.params = data
         self.outputs_only = bench.outputs_only
-        self.memory = bench.cache.limit
+        self.memory = 2 * bench.cache.limit
         self.cores = bench.cores
         self.describe = bench.describe
         #: Estimator fits made so far.
@@ -48,9 +49,11 @@ class StageTraining:
         self._transformer = transformer
         self._owned = owned and stage.rule is None
         self._recalled_seconds = 0.0
+        self._part = ["train"]  # Shared with the trainings of branches.
 
-    def variants(self, variants: Sequence[Estimator], rule: SharingRule | None) -> Iterator[Variant]:
-        """Every variant, fitted, each with its seconds."""
+    def variants(self, variants: Sequence[Estimator], keys: Sequence[int]) -> Iterator[Variant]:
+        """Every variant, fitted, each with its seconds. ``keys`` seed those that the rule leaves out."""
+        rule = self._stage.rule
         left = dict.fromkeys(range(len(variants)))
         began = perf_counter()
         for variant in rule.fit(variants, self) if rule else ():
@@ -61,16 +64,33 @@ class StageTraining:
             self._bench.heartbeat()
             began, self._recalled_seconds = perf_counter(), 0.0
         for position in left:
-            model, seconds, output = self._fit(variants[position], None, self._transformer)
-            yield Variant(position, model, seconds, output)
+            self.begin(keys[position])
+            yield Variant(position, *self._fit(variants[position], None, self._transformer))
+
+    def begin(self, key: int | None = None) -> None:
+        self._bench.heartbeat()
+        self._bench.seed(self._fold, self._stage.family + self.fits if key is None else key)
+        self.fits += 1
 
     def fit(self, spec: Estimator, X: Any = None) -> tuple[Estimator, float]:
+        self.begin()
         return self._fit(spec, X, transform=False)[:2]
 
+    def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:
+        self.begin()
+        return self._fit(spec, None, transform=True)
+
+    def part(self) -> str:
+        return self._part[0]
+
+    def transform(self, model: Estimator, X: Any, part: str, watched: bool) -> Any:
+        """Apply a fitted variant to the test or training rows."""
+        self._part[0] = part
+        lent = lend(X, self._stage.harmless)
+        with unchanged(lent, watched):
+            return model.transform(lent)
+
     def _fit(self, spec: Estimator, X: Any, transform: bool) -> tuple[Estimator, float, Any]:
-        self._bench.heartbeat()
-        self._bench.seed(self._fold, self._stage.family + self.fits)
-        self.fits += 1
         began = perf_counter()
         model, harmless, output = specs.fresh(spec), self._stage.harmless, None
         if X is None:
@@ -88,16 +108,20 @@ class StageTraining:
                 model.fit(*arguments, **params)
         return model, perf_counter() - began, output
 
-    def transformed(self, spec: Estimator, X: Any, name: Hashable) -> Variant:
-        place = (*self._place, name)
-        stage = self._stage._replace(harmless=specs.is_harmless(spec))
-        branch = StageTraining(self._bench, place, stage, (X, self.y, {}), fold=self._fold, transformer=True)
+    def branch(self, spec: Estimator, X: Any, name: str, key: Hashable) -> Variant:
         if specs.is_native(spec):
             spec._validate_params()
-        (variant,) = branch.variants([spec], find_rule(spec, approximate=False))
-        self.fits += branch.fits
+        seed, harmless = digest(self._stage.family, name), specs.is_harmless(spec)
+        stage = Stage(seed, seed, find_rule(spec), harmless)
+        place, data = (*self._place, key), (X, self.y, {})
+        inner = StageTraining(self._bench, place, stage, data, fold=self._fold, transformer=True)
+        inner._part = self._part
+        (variant,) = inner.variants([spec], [seed])
+        self.fits += inner.fits
+        if not harmless:  # In scikit-learn the other branches would see what this one wrote.
+            require_equal(X, inner.lent)
         if variant.output is None:
-            return replace(variant, output=variant.model.transform(lend(X, stage.harmless)))
+            return replace(variant, output=variant.model.transform(lend(X, harmless)))
         return variant
 
     def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
@@ -108,6 +132,6 @@ class StageTraining:
             return entry[0]
         began = perf_counter()
         value = compute()
-        if size_of(value) <= self.memory:
+        if size_of(value) <= self._bench.cache.limit:
             self._bench.cache.put(key, (value, perf_counter() - began))
         return value

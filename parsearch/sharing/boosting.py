@@ -1,1 +1,58 @@
-RULES = {}
+"""Gradient and histogram boosting. Early stopping looks only backwards, so it ends every variant alike."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn import ensemble
+
+from parsearch.core.records import Array, Estimator
+from parsearch.core.specs import replaced
+from parsearch.sharing.rule import Running, Training, per_input, stand_in
+from parsearch.sharing.stages import FirstStages
+
+
+class GradientStages(FirstStages):
+    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+        def shorten(size: int) -> Estimator:
+            names = ("estimators_", "train_score_", "oob_improvement_", "oob_scores_")
+            kept = {name: getattr(fitted, name)[:size] for name in names if hasattr(fitted, name)}
+            if "oob_scores_" in kept:
+                kept["oob_score_"] = kept["oob_scores_"][-1]
+            return replaced(fitted, n_estimators=size, n_estimators_=len(kept["estimators_"]), **kept)
+
+        return shorten
+
+
+class HistogramStages(FirstStages):
+    parameters = ("max_iter",)
+
+    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+        rows = per_input(lambda X: fitted._preprocess_X(X, reset=False))
+
+        def add(X: Any, total: Array, stages: range) -> None:
+            fitted._predict_iterations(
+                rows(X), fitted._predictors[stages.start : stages.stop], total, False, 1
+            )
+
+        raw = Running(replaced(fitted, _predictors=[])._raw_predict, add)
+
+        def shorten(size: int) -> Estimator:
+            # The scores begin with that of the model without trees.
+            scores = {
+                name: getattr(fitted, name)[: size + 1] for name in ("train_score_", "validation_score_")
+            }
+            model = replaced(fitted, max_iter=size, _predictors=fitted._predictors[:size], **scores)
+            return stand_in(model, _raw_predict=lambda X: raw.of(X, size)) if training.outputs_only else model
+
+        return shorten
+
+
+RULES = {
+    **dict.fromkeys(
+        (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor), (GradientStages(),)
+    ),
+    **dict.fromkeys(
+        (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),
+        (HistogramStages(),),
+    ),
+}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from parsearch.core.records import Estimator
 from parsearch.core.sklearn_private import VERSION
@@ -16,7 +16,25 @@ KNOWN_VERSIONS = ((1, 7), (1, 9))
 
 # A family's module is imported only when one of its estimators turns up.
 _FAMILIES = {
-    "sklearn.ensemble": ("forests", "bagging", "boosting"),
+    "sklearn.compose": ("branches",),
+    "sklearn.decomposition": ("pca",),
+    "sklearn.ensemble._bagging": ("bagging",),
+    "sklearn.ensemble._forest": ("trees",),
+    "sklearn.ensemble._gb": ("boosting",),
+    "sklearn.ensemble._hist_gradient_boosting": ("boosting",),
+    "sklearn.ensemble._weight_boosting": ("adaboost",),
+    "sklearn.feature_extraction": ("text",),
+    "sklearn.feature_selection": ("selection",),
+    "sklearn.linear_model": ("paths", "ridge", "solvers"),
+    "sklearn.model_selection": ("thresholds",),
+    "sklearn.naive_bayes": ("naive_bayes",),
+    "sklearn.neighbors": ("neighbours",),
+    "sklearn.neural_network": ("solvers",),
+    "sklearn.pipeline": ("branches",),
+    "sklearn.svm": ("svm", "solvers"),
+    "sklearn.tree": ("trees",),
+    "lightgbm": ("lightgbm",),
+    "xgboost": ("xgboost",),
 }
 
 _registered: dict[type, list[SharingRule]] = {}
@@ -79,10 +97,13 @@ def _built_in(kind: type) -> list[SharingRule]:
     return [rule for family in families for rule in family.RULES.get(kind, ())]
 
 
-def find_rule(estimator: Estimator, approximate: bool) -> SharingRule | None:
+def find_rule(
+    estimator: Estimator, approximate: bool = False, outputs_only: bool = True
+) -> SharingRule | None:
     """The first rule that applies. Users' rules come before ours, the latest first."""
     kind: Any = type(estimator)
     for rule in (*_registered.get(kind, ()), *_built_in(kind)):
-        if (approximate or not rule.approximate) and rule.applies(estimator):
+        allowed = (approximate or not rule.approximate) and (outputs_only or not rule.outputs_only)
+        if allowed and rule.applies(estimator):
             return rule
     return None

@@ -1,5 +1,6 @@
 """The protocol of sharing rules."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -28,8 +29,17 @@ class Training(Protocol):
     def fit(self, spec: Estimator, X: Any = None) -> tuple[Estimator, float]:
         """Fit a copy of ``spec`` on the training rows, or on ``X`` in their place. Also gives the seconds."""
 
-    def transformed(self, spec: Estimator, X: Any, name: Hashable) -> "Variant":
-        """Fit a copy of a transformer on ``X``, known as ``name``, with its own rule if it has one."""
+    def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:
+        """Like `fit` for a transformer, and also gives the transformed training rows."""
+
+    def begin(self) -> None:
+        """Announce a fit that the rule does by other means. It is counted, seeded and timed like any other."""
+
+    def branch(self, spec: Estimator, X: Any, name: str, key: Hashable) -> "Variant":
+        """Fit a transformer on ``X``, which ``key`` identifies, with its own rule if it has one."""
+
+    def part(self) -> str:
+        """Which rows a transformer is now being applied to: ``"test"`` or ``"train"``."""
 
     def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
         """Compute something once for these training rows, and keep it while memory allows."""
@@ -64,6 +74,8 @@ class SharingRule:
     sequential: ClassVar[tuple[str, ...]] = ()
     #: Whether the rule may change scores, and so runs only under ``share="approximate"``.
     approximate: ClassVar[bool] = False
+    #: Whether the rule gives only `stand_in` models, and so cannot serve a custom scorer.
+    outputs_only: ClassVar[bool] = False
 
     def applies(self, estimator: Estimator) -> bool:
         """Whether the rule is certain to be right for this unfitted estimator."""
@@ -85,7 +97,7 @@ class SharingRule:
                 yield Variant(position, model, seconds)
 
 
-def stand_in(fitted: Estimator, **methods: Callable[[Any], Any]) -> Estimator:
+def stand_in(fitted: Estimator, /, **methods: Callable[[Any], Any]) -> Estimator:
     """A copy of a fitted model with some methods replaced. It is only ever asked for its outputs."""
 
     def named(name: str, method: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -115,3 +127,27 @@ def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+class Running:
+    """A sum over the first members of an ensemble, for each input, that only ever has to be extended."""
+
+    def __init__(self, start: Callable[[Any], Any], add: Callable[[Any, Any, range], None]) -> None:
+        """``start(X)`` makes the empty sum, and ``add(X, total, members)`` extends it in place."""
+        self._start = start
+        self._add = add
+        self._state = per_input(lambda X: [0, start(X)])
+
+    def of(self, X: Any, members: int) -> Any:
+        state = self._state(X)
+        if members < state[0]:
+            state[:] = 0, self._start(X)
+        counted, state[0] = state[0], sys.maxsize  # If adding fails halfway, the next call starts again.
+        self._add(X, state[1], range(counted, members))
+        state[0] = members
+        return state[1].copy(order="K")
+
+
+def by_size(variants: Sequence[Estimator], name: str) -> list[tuple[int, Estimator]]:
+    """The variants with their positions, in ascending order of a parameter."""
+    return sorted(enumerate(variants), key=lambda item: getattr(item[1], name))

@@ -1,0 +1,88 @@
+"""``ColumnTransformer`` and ``FeatureUnion``: each branch, and each step within it, is fitted once on a fold."""
+
+import copy
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion
+
+from parsearch.core import specs
+from parsearch.core.records import Estimator
+from parsearch.sharing.rule import SharingRule, Training, Variant
+
+_HOLDERS = {ColumnTransformer: "transformers", FeatureUnion: "transformer_list"}
+
+
+class SharedBranches(SharingRule):
+    parameters = ("transformers", "transformer_list", "transformer_weights")
+    outputs_only = True
+
+    def applies(self, estimator: Estimator) -> bool:
+        parts = getattr(estimator, _HOLDERS[type(estimator)])
+        return not estimator.verbose and all(
+            isinstance(part[1], str) or hasattr(part[1], "transform") for part in parts
+        )
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        if training.params:
+            return
+        for position, variant in enumerate(variants):
+            holder = _HOLDERS[type(variant)]
+            parts = [
+                (name, step if isinstance(step, str) else _Branch(step, name, columns, training), *columns)
+                for name, step, *columns in getattr(variant, holder)
+            ]
+            model = specs.replaced(variant, **{holder: parts}, n_jobs=None)
+            yield Variant(position, model, output=model.fit_transform(training.X, training.y))
+
+
+class _Branch:
+    """Takes a branch's place inside its holder, which still selects, checks and joins the columns."""
+
+    def __init__(self, spec: Estimator, name: str, columns: Any, training: Training) -> None:
+        self._spec = spec
+        self._name = name
+        self._columns = training.describe(columns)
+        self._training = training
+        self._steps: list[tuple[Hashable, Estimator]] = []
+
+    def __sklearn_clone__(self) -> "_Branch":
+        return self
+
+    def fit(self, X: Any, y: Any = None) -> "_Branch":
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        training = self._training
+        key: Hashable = (self._name, self._columns)
+        for name, step in specs.stages(self._spec, self._name):
+            before, key = key, (key, training.describe(step))
+            model, X = training.remember(key, partial(self._fit_step, step, X, name, before))
+            self._steps.append((key, model))
+        return copy.copy(X)  # The holder renames the columns of frames in place.
+
+    def _fit_step(self, step: Estimator, X: Any, name: str, key: Hashable) -> tuple[Estimator, Any]:
+        variant = self._training.branch(step, X, name, key)
+        return variant.model, variant.output
+
+    def transform(self, X: Any) -> Any:
+        part = self._training.part()
+        for key, model in self._steps:
+            # Keyed by the fitted step too: if it was dropped and fitted again, it may be another model.
+            _, X = self._training.remember((key, part, id(model)), partial(_apply, model, X))
+        return copy.copy(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        for _, model in self._steps:
+            input_features = model.get_feature_names_out(input_features)
+        return input_features
+
+
+def _apply(model: Estimator, X: Any) -> tuple[Estimator, Any]:
+    return model, model.transform(X if specs.is_harmless(model) else copy.deepcopy(X))
+
+
+RULES = dict.fromkeys(_HOLDERS, (SharedBranches(),))

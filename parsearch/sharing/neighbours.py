@@ -1,0 +1,84 @@
+"""Nearest neighbours: one query at the largest k serves every k and every weighting."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.utils import _safe_indexing
+
+from parsearch.core.records import Array, Estimator
+from parsearch.core.sklearn_private import count_rows
+from parsearch.core.specs import replaced
+from parsearch.sharing.rule import SharingRule, Training, Variant, by_size, per_input
+
+# Looking a little further shows where most runs of tied distances end.
+_LOOK_AHEAD = 3
+
+
+class OneQuery(SharingRule):
+    parameters = ("n_neighbors", "weights")
+    outputs_only = True
+
+    def applies(self, estimator: Estimator) -> bool:
+        plain_weights = estimator.weights in ("uniform", "distance")
+        return plain_weights and estimator.n_neighbors is not None and estimator.metric != "precomputed"
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        n_rows = count_rows(training.X)
+        # From half the rows upwards, "auto" changes to another algorithm, which breaks ties differently.
+        most = min(n_rows // 2, training.memory // (48 * n_rows)) - _LOOK_AHEAD
+        served = [item for item in by_size(variants, "n_neighbors") if item[1].n_neighbors < most]
+        if len(served) < 2:
+            return
+        fitted, seconds = training.fit(served[-1][1])
+        queries = per_input(partial(_Query, fitted))
+        for position, variant in served:
+            ordered = variant.weights == "distance" and hasattr(fitted, "classes_")
+
+            def kneighbors(
+                X: Any, return_distance: bool = True, k: int = variant.n_neighbors, ordered: bool = ordered
+            ) -> Any:
+                distances, indices = queries(X).nearest(k, ordered)
+                return (distances.copy(), indices) if return_distance else indices
+
+            # An unknown method keeps predictions off the path that queries and votes in one step.
+            changes = {
+                "n_neighbors": variant.n_neighbors,
+                "weights": variant.weights,
+                "_fit_method": "shared",
+            }
+            yield Variant(position, replaced(fitted, **changes, kneighbors=kneighbors), seconds)
+
+
+class _Query:
+    """Which of several equally distant rows is taken depends on k, so such queries are made again."""
+
+    def __init__(self, fitted: Estimator, X: Any) -> None:
+        self._fitted, self._X = fitted, X
+        self._distances, self._indices = fitted.kneighbors(X, fitted.n_neighbors + _LOOK_AHEAD)
+        self._latest: dict[tuple[int, bytes], Array] = {}
+        labels = np.asarray(fitted._y).reshape(fitted.n_samples_fit_, -1)[self._indices]
+        tied = self._distances[:, 1:] == self._distances[:, :-1]
+        # A tie matters if its run of equal distances holds different targets, or goes on out of sight.
+        self._matters = tied & (labels[:, 1:] != labels[:, :-1]).any(axis=2)
+        self._matters[:, -1] = tied[:, -1]
+        for step in range(1, tied.shape[1]):
+            self._matters[:, step] |= self._matters[:, step - 1] & tied[:, step]
+        for step in range(tied.shape[1] - 2, -1, -1):
+            self._matters[:, step] |= self._matters[:, step + 1] & tied[:, step]
+
+    def nearest(self, k: int, ordered: bool) -> tuple[Array, Array]:
+        """With ``ordered``, the order of tied neighbours counts too, since rounding may then decide a vote."""
+        doubtful = np.flatnonzero(self._matters[:, 0 if ordered else k - 1 : k].any(axis=1))
+        key = (k, doubtful.tobytes())
+        if key not in self._latest:
+            indices = self._indices[:, :k].copy()
+            if len(doubtful):
+                indices[doubtful] = self._fitted.kneighbors(_safe_indexing(self._X, doubtful), k)[1]
+            self._latest = {key: indices}
+        return self._distances[:, :k], self._latest[key]
+
+
+RULES = dict.fromkeys((KNeighborsClassifier, KNeighborsRegressor), (OneQuery(),))

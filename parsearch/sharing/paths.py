@@ -1,0 +1,29 @@
+"""Regularisation paths: each linear model starts from the one before. Scores may change slightly."""
+
+from collections.abc import Iterator, Sequence
+
+from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression
+
+from parsearch.core.records import Estimator
+from parsearch.core.specs import replaced
+from parsearch.sharing.rule import SharingRule, Training, Variant
+
+
+class WarmPath(SharingRule):
+    parameters = ("C", "alpha")
+    approximate = True
+
+    def applies(self, estimator: Estimator) -> bool:
+        return getattr(estimator, "solver", None) != "liblinear"  # It cannot start warm.
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        def weakness(item: tuple[int, Estimator]) -> float:
+            return item[1].C if hasattr(item[1], "C") else -item[1].alpha
+
+        fitted = variants[0]
+        for position, variant in sorted(enumerate(variants), key=weakness):
+            fitted, seconds = training.fit(replaced(fitted, **{**vars(variant), "warm_start": True}))
+            yield Variant(position, replaced(fitted, warm_start=variant.warm_start), seconds)
+
+
+RULES = dict.fromkeys((LogisticRegression, Lasso, ElasticNet), (WarmPath(),))

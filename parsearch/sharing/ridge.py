@@ -1,0 +1,79 @@
+"""Ridge: the data is checked, centred and multiplied out once, which leaves a small solve for each ``alpha``."""
+
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
+from time import perf_counter
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_sample_weight
+
+from parsearch.core.records import Estimator
+from parsearch.core.specs import replaced
+from parsearch.sharing.rule import SharingRule, Training, Variant
+
+
+class OneGramMatrix(SharingRule):
+    """It solves the very system that scikit-learn solves, so ill-conditioned data needs no special care."""
+
+    parameters = ("alpha",)
+
+    def applies(self, estimator: Estimator) -> bool:
+        direct = estimator.solver in ("auto", "cholesky") and not estimator.positive and estimator.copy_X
+        return direct and isinstance(estimator.alpha, Real) and float(estimator.alpha) > 0
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        if len(variants) < 3 or sparse.issparse(training.X):
+            return
+        fitted, seconds = training.fit(variants[0])
+        yield Variant(0, fitted, seconds)
+        if fitted.coef_.dtype != np.float64:
+            return
+        began = perf_counter()
+        solve = _solver(fitted, training)
+        seconds = perf_counter() - began
+        if not np.allclose(solve(fitted.alpha).coef_, fitted.coef_, rtol=1e-10, atol=0):
+            return
+        for position, variant in enumerate(variants[1:], start=1):
+            began = perf_counter()
+            try:
+                model = solve(variant.alpha)
+            except linalg.LinAlgError:  # scikit-learn turns to another solver.
+                continue
+            yield Variant(position, model, seconds + perf_counter() - began)
+
+
+def _solver(fitted: Estimator, training: Training) -> Callable[[float], Estimator]:
+    X = check_array(training.X, dtype=np.float64, copy=True, ensure_all_finite=False)
+    weights = training.params.get("sample_weight")
+    weights = None if weights is None else np.asarray(weights, dtype=np.float64) * np.ones(len(X))
+    if hasattr(fitted, "classes_"):
+        y = fitted._label_binarizer.transform(training.y).astype(np.float64)
+        weights = compute_sample_weight(fitted.class_weight, training.y) * (1 if weights is None else weights)
+    else:
+        y = np.array(training.y, dtype=np.float64)
+    X_mean, y_mean = np.average(X, axis=0, weights=weights), np.average(y, axis=0, weights=weights)
+    if fitted.fit_intercept:
+        X -= X_mean
+        y -= y_mean
+    y = y.reshape(len(X), -1)
+    if weights is not None:
+        X *= np.sqrt(weights)[:, np.newaxis]
+        y *= np.sqrt(weights)[:, np.newaxis]
+    wide = X.shape[1] > X.shape[0]
+    gram, right = (X @ X.T, y) if wide else (X.T @ X, X.T @ y)
+
+    def solve(alpha: float) -> Estimator:
+        system = gram.copy()
+        system.flat[:: len(gram) + 1] += alpha
+        solution = linalg.solve(system, right, assume_a="pos", overwrite_a=True, check_finite=False)
+        coef = (X.T @ solution if wide else solution).T.reshape(fitted.coef_.shape)
+        intercept = y_mean - X_mean @ coef.T if fitted.fit_intercept else 0.0
+        return replaced(fitted, alpha=alpha, coef_=coef, intercept_=intercept)
+
+    return solve
+
+
+RULES = dict.fromkeys((Ridge, RidgeClassifier), (OneGramMatrix(),))

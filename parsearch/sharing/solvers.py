@@ -1,0 +1,46 @@
+"""Iterative solvers: a ``max_iter`` that was never reached changes nothing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from sklearn import linear_model, neural_network, svm
+
+from parsearch.core.records import Estimator
+from parsearch.core.specs import replaced
+from parsearch.sharing.rule import SharingRule, Training, Variant, by_size
+
+
+class StoppedEarly(SharingRule):
+    sequential = ("max_iter",)
+
+    def applies(self, estimator: Estimator) -> bool:
+        # This solver may hand over to another, and then counts its iterations differently.
+        return getattr(estimator, "solver", None) != "newton-cholesky"
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        if len(variants) < 2:
+            return
+        fitted, seconds = None, 0.0
+        for position, variant in by_size(variants, "max_iter"):
+            if fitted is None or np.max(fitted.n_iter_) >= fitted.max_iter - 1:
+                fitted, seconds = training.fit(variant)
+                yield Variant(position, fitted, seconds)
+            else:
+                yield Variant(position, replaced(fitted, max_iter=variant.max_iter), seconds)
+
+
+RULES = dict.fromkeys(
+    (
+        linear_model.LogisticRegression,
+        linear_model.Lasso,
+        linear_model.ElasticNet,
+        linear_model.SGDClassifier,
+        linear_model.SGDRegressor,
+        linear_model.Perceptron,
+        neural_network.MLPClassifier,
+        neural_network.MLPRegressor,
+        svm.LinearSVC,
+        svm.LinearSVR,
+    ),
+    (StoppedEarly(),),
+)

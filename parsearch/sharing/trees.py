@@ -1,0 +1,159 @@
+"""Decision trees, random forests and extra trees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+
+from parsearch.core.records import Array, Estimator
+from parsearch.core.specs import replaced
+from parsearch.sharing.grove import Grove, Grown, Limits
+from parsearch.sharing.rule import Running, SharingRule, Training, Variant, grouped, per_input, stand_in
+
+Numbered = list[tuple[int, Estimator]]
+
+
+def _size(variant: Estimator) -> int:
+    return getattr(variant, "n_estimators", 1)
+
+
+def _ascending(variants: Sequence[Estimator]) -> Numbered:
+    return sorted(enumerate(variants), key=lambda item: _size(item[1]))
+
+
+class SameTrees(SharingRule):
+    """Grows each distinct tree once: a forest is the start of a larger one, a limit that a tree never met
+    changes nothing, and pruning comes after growing."""
+
+    parameters = ("n_estimators", "ccp_alpha")
+    sequential = ("max_depth", "min_samples_split")
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        first = variants[0]
+        if len(variants) == 1 and _size(first) < 10:
+            return
+        # Out-of-bag scores belong to the whole forest. They may be skipped if nobody can look at them.
+        if getattr(first, "oob_score", False) and not (first.bootstrap and training.outputs_only):
+            return
+        training.begin()
+        grove = Grove(first, training)
+        if grove.usable():
+            yield from self._from_grove(_ascending(variants), grove, training)
+        elif grove.forest:
+            yield from _from_whole_forests(_ascending(variants), training)
+
+    def _from_grove(self, variants: Numbered, grove: Grove, training: Training) -> Iterator[Variant]:
+        rows = _rows(grove)
+        for limits, alike in grouped(variants, lambda item: grove.limits(item[1])).items():
+            grown = grove.trees(limits, _size(alike[-1][1]))
+            for alpha, pruned in grouped(alike, lambda item: item[1].ccp_alpha).items():
+                trees = [_prune(grove.member, each.tree, alpha) for each in grown[: _size(pruned[-1][1])]]
+                votes = _votes(trees, lambda X, index, trees=trees: trees[index].apply(rows(X)))  # type: ignore[misc]
+                for position, variant in pruned:
+                    size = _size(variant)
+                    model = (
+                        _answer(grove, votes, size) if training.outputs_only else _real(grove, variant, trees)
+                    )
+                    yield Variant(position, model, sum(each.seconds for each in grown[:size]))
+
+
+class CutTrees(SameTrees):
+    """Cuts one deep forest to each limit. That draws from the same distribution as growing it anew."""
+
+    parameters = ("n_estimators", "max_depth", "min_samples_split")  # type: ignore[assignment]
+    sequential = ()  # type: ignore[assignment]
+    outputs_only = True
+
+    def applies(self, estimator: Estimator) -> bool:
+        return estimator.random_state is None and estimator.max_leaf_nodes is None and not estimator.ccp_alpha
+
+    def _from_grove(self, variants: Numbered, grove: Grove, training: Training) -> Iterator[Variant]:
+        by_limits = grouped(variants, lambda item: grove.limits(item[1]))
+        loosest = Limits(max(each.depth for each in by_limits), min(each.rows for each in by_limits))
+        grown = grove.trees(loosest, _size(variants[-1][1]))
+        rows = _rows(grove)
+        leaves = per_input(lambda X: [each.tree.apply(rows(X)) for each in grown])
+        for limits, alike in by_limits.items():
+            votes = _votes([each.tree for each in grown], _cutter(grown, leaves, limits))
+            for position, variant in alike:
+                seconds = sum(each.seconds for each in grown[: _size(variant)])
+                yield Variant(position, _answer(grove, votes, _size(variant)), seconds)
+
+
+def _cutter(
+    grown: Sequence[Grown], leaves: Callable[[Any], list[Array]], limits: Limits
+) -> Callable[[Any, int], Array]:
+    return lambda X, index: grown[index].cut(leaves(X)[index], limits)
+
+
+def _rows(grove: Grove) -> Callable[[Any], Array]:
+    check = grove.template._validate_X_predict
+    return per_input(lambda X: check(X) if grove.forest else check(X, check_input=True))
+
+
+def _prune(member: Estimator, unpruned: Any, alpha: float) -> Any:
+    if not alpha:
+        return unpruned
+    model = replaced(member, tree_=unpruned, ccp_alpha=alpha)
+    model._prune_tree()
+    return model.tree_
+
+
+def _votes(trees: Sequence[Any], nodes: Callable[[Any, int], Array]) -> Running:
+    def add(X: Any, total: Array, members: range) -> None:
+        for index in members:
+            total += trees[index].value[:, 0].take(nodes(X, index), axis=0)
+
+    return Running(lambda X: np.zeros((len(X), trees[0].value.shape[2])), add)
+
+
+def _answer(grove: Grove, votes: Running, size: int) -> Estimator:
+    def mean(X: Any) -> Array:
+        return votes.of(X, size) / size
+
+    if not hasattr(grove.template, "classes_"):
+        return stand_in(grove.template, predict=lambda X: mean(X)[:, 0])
+    classes = grove.template.classes_
+    return stand_in(
+        grove.template, predict_proba=mean, predict=lambda X: classes.take(mean(X).argmax(axis=1))
+    )
+
+
+def _real(grove: Grove, variant: Estimator, trees: Sequence[Any]) -> Estimator:
+    if not grove.forest:
+        return replaced(grove.template, **vars(variant), tree_=trees[0])
+    varied = {name: getattr(variant, name) for name in ("max_depth", "min_samples_split", "ccp_alpha")}
+    members = [
+        replaced(grove.member, **varied, tree_=trees[index], random_state=grove.seeds[index])
+        for index in range(variant.n_estimators)
+    ]
+    return replaced(grove.template, **vars(variant), estimators_=members)
+
+
+def _from_whole_forests(variants: Numbered, training: Training) -> Iterator[Variant]:
+    def others(item: tuple[int, Estimator]) -> str:
+        return training.describe([item[1].max_depth, item[1].min_samples_split, item[1].ccp_alpha])
+
+    for alike in grouped(variants, others).values():
+        fitted, seconds = training.fit(alike[-1][1])
+        for position, variant in alike:
+            model = replaced(
+                fitted, n_estimators=_size(variant), estimators_=fitted.estimators_[: _size(variant)]
+            )
+            yield Variant(position, model, seconds * _size(variant) / _size(fitted))
+
+
+RULES = dict.fromkeys(
+    (
+        tree.DecisionTreeClassifier,
+        tree.DecisionTreeRegressor,
+        tree.ExtraTreeClassifier,
+        tree.ExtraTreeRegressor,
+        ensemble.RandomForestClassifier,
+        ensemble.RandomForestRegressor,
+        ensemble.ExtraTreesClassifier,
+        ensemble.ExtraTreesRegressor,
+    ),
+    (CutTrees(), SameTrees()),
+)
