@@ -199,6 +199,6 @@ def report(source: Path, out: Path | None) -> None:
 
     DIR may also be the journal file of a search made in Python.
     """
-    from parsearch.cli.reporting import write_run_report
+    from parsearch.cli.saved_runs import write_run_report
 
     click.echo(click.format_filename(write_run_report(source, out)))

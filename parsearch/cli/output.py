@@ -15,6 +15,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from parsearch.report.text import visible
+from parsearch.tables.errors import InputError
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _HARMLESS = re.compile(r"[-+]((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)?")
@@ -87,6 +88,16 @@ def _texts(values: Any) -> list[str]:
     return (
         [] if values.dtype.kind in "biufM" else [value for value in values.unique() if isinstance(value, str)]
     )
+
+
+def check_destination(out: Path, inputs: Sequence[Path], suffixes: Sequence[str]) -> None:
+    """Refuse to write over a command's own input, or under a name that promises another format."""
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"Writing to {out} would replace a file that this command reads. Use another --out.")
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise InputError(
+            f"--out must name a file that ends in {', '.join(filter(None, suffixes))}, not {out}."
+        )
 
 
 @contextmanager

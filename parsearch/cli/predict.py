@@ -13,11 +13,12 @@ import pandas as pd
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder
-from parsearch.cli.output import Terminal, replacing, write_csv
+from parsearch.cli.output import Terminal, check_destination, replacing, write_csv
 from parsearch.cli.settings import Reading
 from parsearch.tables.errors import InputError, counted, listing, quoted
 from parsearch.tables.layout import unique_names
 from parsearch.tables.options import Column, find_column, match_name
+from parsearch.tables.preparation import respell_categories
 from parsearch.tables.reading import Table, read_table
 
 _ROWS_AT_ONCE = 50_000
@@ -30,7 +31,7 @@ def predict_table(
     folder, terminal = RunFolder(source), Terminal(stderr=True)
     manifest = folder.read(files.MANIFEST)
     if out is not None:
-        _check_destination(out, [data, *(folder / name for name in files.FILES)])
+        check_destination(out, [data, *(folder / name for name in files.FILES)], _FORMATS)
     model = _load(folder, terminal)
     if probabilities and not hasattr(model, "predict_proba"):
         raise InputError(f"This {manifest['task']} model gives no probabilities.")
@@ -41,8 +42,9 @@ def predict_table(
     missing = reading.missing or manifest["missing"]
     table = read_table(data, replace(reading.read_options(), like=features, layouts=layouts, missing=missing))
     terminal.say(f"{data.name}: {table.describe()}")
-    terminal.notes(table.notes)
-    X = _align(table, features)
+    notes = list(table.notes)
+    X = respell_categories(model["prepare"], _align(table, features), notes)
+    terminal.notes(notes)
     kept = table.frame[[find_column(name, list(table.columns)) for name in keep]]
 
     try:
@@ -57,13 +59,6 @@ def predict_table(
     _write(pd.concat([kept.convert_dtypes().set_axis(copied, axis=1), predictions], axis=1), out)
     if out is not None:
         terminal.say(f"Wrote {counted(len(X), 'prediction')} of {quoted(manifest['target'])} to {out}")
-
-
-def _check_destination(out: Path, inputs: Sequence[Path]) -> None:
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"Writing to {out} would replace the table or a file of the run. Use another --out.")
-    if out.suffix.lower() not in _FORMATS or out.is_dir():
-        raise InputError(f"--out must name a .csv, .tsv or .parquet file, not {out}.")
 
 
 def _load(folder: RunFolder, terminal: Terminal) -> Any:

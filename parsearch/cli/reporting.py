@@ -54,8 +54,15 @@ def write_page(record: Record, path: Path) -> Path:
     return path
 
 
-def write_run_report(source: Path, out: Path | None) -> Path:
-    raise NotImplementedError
+def model_parameters(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the model's own parameters from the pipeline's."""
+    return {
+        name.removeprefix("model__"): params[name] for name in sorted(params) if name.startswith("model__")
+    }
+
+
+def best_params(winner: Entry) -> dict[str, Any]:
+    return {"model": winner.model, **winner.params}
 
 
 def results_table(record: Record) -> pd.DataFrame:

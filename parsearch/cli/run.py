@@ -22,7 +22,14 @@ from parsearch.cli.folder import RunFolder, default_folder, identify
 from parsearch.cli.holdout import fit_winner, score_holdout
 from parsearch.cli.output import Terminal, replacing, write_csv
 from parsearch.cli.own_models import build_models
-from parsearch.cli.reporting import results_table, run_record, show_leaderboard, show_scores, write_page
+from parsearch.cli.reporting import (
+    best_params,
+    results_table,
+    run_record,
+    show_leaderboard,
+    show_scores,
+    write_page,
+)
 from parsearch.cli.searching import Plan, cluster
 from parsearch.cli.settings import RunSettings
 from parsearch.report.page import failure_reason
@@ -96,6 +103,10 @@ def _manifest(name: str, table: Table, plan: Plan, notes: list[str]) -> dict[str
         "scoring": problem.scoring,
         "folds": len(problem.split.folds),
         "features": [asdict(column) for column in problem.features],
+        "models": [
+            {"name": family.name, "estimator": repr(family.estimator), "parameters": list(family.space)}
+            for family in plan.families
+        ],
         "missing": plan.settings.missing,
         "positions": None if table.has_header else list(table.columns),
         "notes": notes,
@@ -161,7 +172,7 @@ def _finish(
         "scoring": problem.scoring,
         "pos_label": problem.pos_label,
         "best_model": winner.model,
-        "best_params": {"model": winner.model, **winner.params},
+        "best_params": best_params(winner),
         "best_candidate": search.best_index_,
         "cv_score": search.best_score_,
         "cv_standard_error": record.leaderboard["error"].iloc[0],

@@ -10,12 +10,13 @@ from sklearn.pipeline import Pipeline
 
 import parsearch
 from parsearch.cli.failures import RunError
+from parsearch.cli.reporting import model_parameters
 from parsearch.cli.settings import MAX_CANDIDATES, RunSettings
 from parsearch.report.record import Entry
 from parsearch.tables.errors import InputError, counted
 from parsearch.tables.preparation import prepare
 from parsearch.tables.problem import Problem
-from parsearch.tables.spaces import Family, draw_proposals
+from parsearch.tables.spaces import Family, Range, draw_proposals
 
 
 class Plan:
@@ -33,6 +34,9 @@ class Plan:
             self.size = sum(prod(map(len, grid.values())) for _, grid in grids)
             if self.size > MAX_CANDIDATES:
                 raise InputError(f"The grid has {self.size:,} points, past the limit of {MAX_CANDIDATES:,}.")
+        elif settings.search == "bayes":
+            grids = [(family, _dimensions(family)) for family in families]
+            self.size = settings.n_iter or sum(family.draws for family in families)
         else:
             proposals = draw_proposals(families, settings.n_iter, problem.seed)
             grids = [
@@ -51,6 +55,13 @@ class Plan:
         keywords |= {"scoring": problem.scoring, "pos_label": problem.pos_label, "cv": problem.split.folds}
         keywords |= {"n_jobs": settings.jobs, "fit_timeout": settings.fit_timeout, "refit": False}
         keywords |= {"time_budget": settings.time_budget, "race": bool(settings.race)}
+        if settings.search == "bayes":
+            keywords |= {
+                "n_iter": self.size,
+                "random_state": problem.seed,
+                "race": settings.race is not False,
+            }
+            return parsearch.BayesSearchCV(self._template, self._grids, **keywords)
         return parsearch.GridSearchCV(self._template, self._grids, **keywords)
 
     def pipeline(self, params: Mapping[str, Any]) -> Pipeline:
@@ -58,14 +69,25 @@ class Plan:
 
     def entry(self, params: Mapping[str, Any]) -> Entry:
         name = next(family.name for family in self.families if family.estimator is params["model"])
-        prefix = "model__"
-        return Entry(
-            name, {key.removeprefix(prefix): params[key] for key in params if key.startswith(prefix)}
-        )
+        return Entry(name, model_parameters(params))
 
     def _space(self, family: Family, space: Mapping[str, Any]) -> dict[str, Any]:
         steps = {"prepare": [self._preparations[family.preparation]], "model": [family.estimator]}
         return steps | {f"model__{name}": values for name, values in space.items()}
+
+
+def _dimensions(family: Family) -> dict[str, Any]:
+    """Give a Bayesian search a family's space. It chooses the steps of a ladder itself."""
+    dimensions = {}
+    for name, values in family.space.items():
+        if name == family.ladder and not isinstance(values, Range) and len(values) > 1:
+            values = Range(min(values), max(values), log=True)
+        if isinstance(values, Range):
+            kind = parsearch.Integer if values.whole else parsearch.Real
+            dimensions[name] = kind(values.low, values.high, "log-uniform" if values.log else "uniform")
+        else:
+            dimensions[name] = list(values)
+    return dimensions
 
 
 @contextmanager

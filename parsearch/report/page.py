@@ -72,9 +72,10 @@ def render(record: Record) -> str:
     pages.filters |= {"number": text.number, "duration": text.duration, "visible": text.visible}
     pages.filters |= {"setting": text.setting, "settings": text.settings, "count": "{:,.0f}".format}
     board, varied = record.leaderboard, varied_parameters(record)
-    effects: dict[str, list[tuple[str, str]]] = {}
-    for model, name in varied[:_MOST_PARAMETERS]:
-        effects.setdefault(model, []).append((name, as_image(plot_parameter(record, name, model))))
+    effects = [
+        (model, name, as_image(plot_parameter(record, name, model)))
+        for model, name in varied[:_MOST_PARAMETERS]
+    ]
     return pages.get_template("page.html").render(
         version=__version__,
         record=record,

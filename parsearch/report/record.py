@@ -33,7 +33,8 @@ class Record:
     """A search, finished or not.
 
     ``results`` has a row for each candidate and fold, with the columns of ``history_.to_frame()`` and the
-    ranking metric in ``score``. ``entries`` is keyed by its ``candidate`` column.
+    ranking metric in ``score``. ``entries`` is keyed by its ``candidate`` column. ``finished`` is None
+    for a bare journal, which does not say.
     """
 
     title: str
@@ -42,7 +43,7 @@ class Record:
     entries: Mapping[int, Entry]
     results: pd.DataFrame
     winner: int | None = None
-    finished: bool = True
+    finished: bool | None = True
     work: Mapping[str, float] | None = None
     subtitle: str = ""
     notes: Sequence[str] = ()
@@ -103,7 +104,18 @@ def from_search(search: Any) -> Record:
         winner=getattr(search, "best_index_", None),
         finished=len(results) + work["raced_out"] >= work["asked"],
         work=work,
+        predictions=_out_of_fold(search),
     )
+
+
+def _out_of_fold(search: Any) -> Predictions | None:
+    source = "test rows of the folds"
+    if (matrix := getattr(search, "confusion_matrix_", None)) is not None:
+        return Predictions(source, list(search.labels_), matrix)
+    kept = getattr(search, "out_of_fold_", None)
+    if kept is None or search.__sklearn_tags__().estimator_type != "regressor":
+        return None
+    return Predictions(source, actual=kept.actual, predicted=kept.predicted)
 
 
 def ranking_metric(results: pd.DataFrame, refit: object = None) -> str:

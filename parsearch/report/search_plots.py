@@ -26,6 +26,8 @@ def model_colours(record: Record) -> dict[str, str]:
 def plot_progress(search: Any, ax: "Axes | None" = None) -> "Figure":
     """Plot each candidate's mean score, and the best so far, against the CPU time spent.
 
+    Candidates are in the order that they were proposed, so the line shows what a shorter search would give.
+
     Parameters
     ----------
     search : fitted search
@@ -47,10 +49,8 @@ def plot_progress(search: Any, ax: "Axes | None" = None) -> "Figure":
     """
     record = from_search(search)
     figure, ax = canvas(ax)
-    results = record.results.sort_values("finished", kind="stable")
-    spent = results["cpu_seconds"].fillna(0).cumsum()
-    board = _scored(record).assign(cost=lambda board: spent.groupby(results["candidate"]).max()[board.index])
-    board = board.sort_values("cost")
+    spent = record.results["cpu_seconds"].groupby(record.results["candidate"]).sum().cumsum()
+    board = _scored(record).sort_index().assign(cost=lambda board: spent[board.index])
     _scatter(ax, board["cost"], board, board["model"].map(model_colours(record)))
     complete = board[board["status"] == "complete"]
     if len(complete):
@@ -80,7 +80,7 @@ def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes |
     ----------
     search : fitted search
     name : str
-        The parameter, as the leaderboard of the report spells it.
+        The parameter, as the search's space or the report's leaderboard spells it.
     model : str, optional
         Among several kinds of model, the one whose candidates to show.
     ax : matplotlib Axes, optional
@@ -101,6 +101,8 @@ def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes |
     """
     record = from_search(search)
     board = _scored(record)
+    if not any(name in entry.params for entry in record.entries.values()):
+        name = name.partition("__")[2] or name  # Where the model is a parameter, its step's name is left off.
     entries = [record.entries[candidate] for candidate in board.index]
     board = board.loc[[name in entry.params and model in (None, entry.model) for entry in entries]]
     if board.empty:

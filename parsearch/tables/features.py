@@ -39,7 +39,7 @@ def _is_identifier(column: Column, values: pd.Series) -> bool:
         return True
     if (present % 1 != 0).any():
         return False
-    numbering = present.iloc[0] in (0, 1) and np.mean(np.diff(present) == 1) > 0.9
+    numbering = present.iloc[0] - present.index[0] in (0, 1) and np.mean(np.diff(present) == 1) > 0.9
     return bool(numbering or _KEY_NAME.search(column.name))
 
 

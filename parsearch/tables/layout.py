@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from parsearch.tables.errors import InputError, counted, listing, quoted
-from parsearch.tables.options import ReadOptions, plain_name
+from parsearch.tables.options import ReadOptions, loose_name, plain_name
 from parsearch.tables.sources import Row
 
 MAX_COLUMNS = 50_000
@@ -123,9 +123,9 @@ class _Profile:
                 raise InputError(f"--header-row is {line}, but that line is empty or is not near the top.")
             return self.lines.index(line), True
         top = range(min(len(self.rows), _TITLE_ROWS))
-        if line is None and (known := {column.name.casefold() for column in self.options.like}):
+        if line is None and (known := {loose_name(column.name) for column in self.options.like}):
             for index in top:
-                if 2 * len(known & {plain_name(cell).casefold() for cell in self.rows[index]}) > len(known):
+                if 2 * len(known & {loose_name(cell) for cell in self.rows[index]}) > len(known):
                     return index, True
 
         start = next((index for index in top if self._is_wide(index)), 0)

@@ -55,12 +55,17 @@ def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("\0", "").split())
 
 
+def loose_name(name: str) -> str:
+    return plain_name(name.replace("_", " ")).casefold()
+
+
 def match_name(name: str, names: Collection[str]) -> str | None:
-    """Return the column that a name means: itself, or the only one that differs from it in letter case."""
+    """Return the column that a name means: itself, or the only one that differs just in case and spaces."""
     name = plain_name(name)
     if name in names:
         return name
-    alike = [other for other in names if other.casefold() == name.casefold()]
+    loose = loose_name(name)
+    alike = [other for other in names if loose_name(other) == loose]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -4,6 +4,8 @@ The steps learn only from the rows that they are fitted on. They are all objects
 skrub, so that a saved model loads where parsearch is not installed.
 """
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -16,6 +18,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from parsearch.tables.errors import listing, quoted
 from parsearch.tables.options import Column, ColumnType
 from parsearch.tables.problem import Problem
 
@@ -23,6 +26,7 @@ Preparation = Literal["scaled", "trees", "filled", "none"]
 """``scaled`` suits linear models and distances, ``trees`` keeps gaps as NaN, and ``filled`` is ``trees``
 without gaps."""
 
+_FEWEST_VALUES = 10
 _MOST_ONE_HOT = 100
 _MOST_CODES = 250  # Histogram boosting takes at most 255 categories.
 _MOST_TERMS = 50_000
@@ -37,18 +41,52 @@ def prepare(problem: Problem, style: Preparation) -> Any:
     steps: list[tuple[str, Any, Any]] = []
     if categories := names_of(problem.features, "category"):
         steps.append(("categories", _categories(style), categories))
-    if numbers := names_of(problem.features, "number"):
+    # Histogram boosting fails on a column with no values, so one that nearly lacks them in a fold is filled.
+    known = problem.X.notna().to_numpy()[problem.split.train]
+    fewest = np.min([known[train].sum(axis=0) for train, _ in problem.split.folds], axis=0)
+    scarce = set(problem.X.columns[fewest < _FEWEST_VALUES]) if style == "trees" else set()
+    numbers = names_of(problem.features, "number")
+    if usual := [name for name in numbers if name not in scarce]:
         finish = _finish(style)
-        steps.append(("numbers", make_pipeline(*finish) if finish else "passthrough", numbers))
+        steps.append(("numbers", make_pipeline(*finish) if finish else "passthrough", usual))
+    if few := [name for name in numbers if name in scarce]:
+        steps.append(("scarce", make_pipeline(*_finish("filled")), few))
     # A column's own name could clash with scikit-learn's "step__parameter" spelling.
     for position, column in enumerate(problem.features):
         if column.type == "date":
-            steps.append((f"date{position}", _date(column, style), column.name))
+            date = _date(column, "filled" if column.name in scarce else style)
+            steps.append((f"date{position}", date, column.name))
         elif column.type == "text":
             steps.append((f"text{position}", _text(problem, column, style), column.name))
     texts = names_of(problem.features, "text")
     sparse = style == "scaled" and (texts or len(problem.X) * width(problem, style) > _MOST_DENSE_CELLS)
     return ColumnTransformer(steps, sparse_threshold=1.0 if sparse else 0.0)
+
+
+def respell_categories(prepared: Any, X: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Spell new rows' categories as a fitted preparation knows them, and note those that it has never seen.
+
+    A round trip through a spreadsheet turns true into TRUE and 007 into 7.
+    """
+    steps = getattr(prepared, "named_transformers_", {}).get("categories")
+    if steps is None:
+        return X
+    respelt = {}
+    for name, known in zip(steps.feature_names_in_, map(set, steps[-1].categories_), strict=True):
+        keys = Counter(map(_loose_category, known))
+        alike = {key: value for value in known if keys[key := _loose_category(value)] == 1}
+        spelling = {
+            value: value if value in known else alike.get(_loose_category(value), value)
+            for value in X[name].dropna().unique()
+        }
+        respelt[name] = X[name].map(spelling)
+        if unseen := [value for value in spelling.values() if value not in known]:
+            notes.append(f"The model has never seen {listing(unseen, 3)} in {quoted(name)}.")
+    return pd.DataFrame({name: respelt.get(name, values) for name, values in X.items()})
+
+
+def _loose_category(value: str) -> str:
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", value).casefold()
 
 
 def names_of(features: Sequence[Column], kind: ColumnType) -> list[str]:

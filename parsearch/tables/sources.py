@@ -5,6 +5,7 @@ import csv
 import io
 import lzma
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -106,9 +107,9 @@ def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
     separator = "\t" if options.separator in ("tab", "\\t") else options.separator
     if (separator is not None and len(separator) != 1) or len(options.quote or "") > 1:
         raise InputError("--separator and --quote each take one character (or 'tab' for the separator).")
-    dialect = Detector().detect(
-        sample.replace("\0", ""), delimiters=[separator] if separator else _SEPARATORS
-    )
+    # Without these characters, the detector cannot take them for quotes or escapes.
+    sample = re.sub(r"['~\\\0]", "", sample)
+    dialect = Detector().detect(sample, delimiters=[separator] if separator else _SEPARATORS)
     separator = separator or (dialect and dialect.delimiter) or ","
     # Many programs write tab-separated text with no quoting, so a quote there may be part of a sentence.
     unquoted = separator == "\t" and '"' in sample and dialect is not None and dialect.quotechar != '"'
@@ -147,7 +148,9 @@ def open_workbook(path: Path, options: ReadOptions) -> Source:
         names = workbook.sheet_names
         if options.sheet is not None and options.sheet not in names:
             raise unknown("sheet", options.sheet, names)
-        sheets = [workbook.get_sheet_by_name(name) for name in names if options.sheet in (None, name)]
+        # Recent releases warn about a default for merged cells, which are not used here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = [workbook.get_sheet_by_name(name) for name in names if options.sheet in (None, name)]
     except CalamineError as error:
         raise InputError(f"The file is not a workbook that can be opened: {error}.") from None
 

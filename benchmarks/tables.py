@@ -1,0 +1,178 @@
+"""Compare ``parsearch run`` with an untuned model and with FLAML, and time the reading of large tables.
+
+    python -m benchmarks.tables models TABLE... [--target COLUMN] [--seed N]
+    python -m benchmarks.tables reading [--rows N ...]
+
+All contenders get the same training rows, holdout and metric. FLAML gets the wall time that parsearch took.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import Record, cores, describe_environment, markdown_table, run_fresh
+
+
+def _problem(path: str, target: str, seed: int) -> Any:
+    from parsearch.tables.problem import Question, pose_problem
+    from parsearch.tables.reading import read_table
+
+    problem = pose_problem(read_table(path), Question(target, seed=seed))
+    categories = {column.name: "category" for column in problem.features if column.type == "category"}
+    dates = {column.name: "int64" for column in problem.features if column.type == "date"}
+    texts = [column.name for column in problem.features if column.type == "text"]
+    return problem, problem.X.astype(categories | dates), texts
+
+
+def _score(model: Any, problem: Any, X: Any) -> float:
+    from sklearn import metrics
+
+    measure = getattr(metrics, f"{problem.scoring}_score")
+    return float(measure(problem.y.iloc[problem.split.holdout], model.predict(X)))
+
+
+def untuned(path: str, target: str, seed: int) -> Record:
+    """Histogram boosting, or for a table with text, tf-idf with logistic regression."""
+    from sklearn import ensemble
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    problem, X, texts = _problem(path, target, seed)
+    if texts:
+        X, model = X[texts[0]], make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=1000))
+    elif problem.classifying:
+        model = ensemble.HistGradientBoostingClassifier(random_state=seed)
+    else:
+        model = ensemble.HistGradientBoostingRegressor(random_state=seed)
+    model.fit(X.iloc[problem.split.train], problem.y.iloc[problem.split.train])
+    return {"score": _score(model, problem, X.iloc[problem.split.holdout])}
+
+
+def flaml(path: str, target: str, seed: int, seconds: float) -> Record:
+    """FLAML with its defaults. It would take text for a category, so it is given tf-idf."""
+    from flaml import AutoML
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    problem, X, texts = _problem(path, target, seed)
+    train, holdout = X.iloc[problem.split.train], X.iloc[problem.split.holdout]
+    if texts:
+        terms = TfidfVectorizer()
+        train, holdout = terms.fit_transform(train[texts[0]]), terms.transform(holdout[texts[0]])
+    model, began = AutoML(), time.perf_counter()
+    model.fit(
+        train,
+        problem.y.iloc[problem.split.train].to_numpy(),
+        task=problem.task,
+        metric="accuracy" if problem.classifying else "r2",
+        split_type="time" if problem.split.description.startswith("by time") else "auto",
+        time_budget=seconds,
+        n_jobs=cores(),
+        seed=seed,
+        verbose=0,
+    )
+    return {"seconds": time.perf_counter() - began, "score": _score(model, problem, holdout)}
+
+
+def compare_models(paths: list[Path], target: str, seed: int) -> str:
+    rows = []
+    for path in paths:
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-m", "parsearch", "run", str(path), "--target", target, "--json"]
+            began = time.perf_counter()
+            done = subprocess.run(
+                [*command, "--seed", str(seed), "--out", folder], capture_output=True, text=True
+            )
+            seconds = time.perf_counter() - began
+        if done.returncode:
+            sys.exit(done.stderr)
+        summary = json.loads(done.stdout)
+        given = {"path": str(path.resolve()), "target": target, "seed": seed}
+        plain = run_fresh("benchmarks.tables:untuned", **given)
+        peer = run_fresh("benchmarks.tables:flaml", **given, seconds=seconds)
+        interval = " to ".join(f"{end:.3f}" for end in summary["holdout"]["interval"] or ())
+        ours = (f"{seconds:.0f} s", summary["best_model"], f"{summary['holdout']['score']:.4f}", interval)
+        theirs = (f"{plain['score']:.4f}", f"{peer['score']:.4f}", f"{peer['seconds']:.0f} s")
+        rows.append((path.name.split(".")[0], summary["scoring"], *ours, *theirs))
+    header = (
+        "table",
+        "metric",
+        "time",
+        "winner",
+        "parsearch",
+        "95% interval",
+        "untuned",
+        "FLAML",
+        "its time",
+    )
+    return markdown_table(header, rows)
+
+
+def write_table(path: str, rows: int) -> Record:
+    """Eight columns of decimals, and one each of whole numbers, categories, dates and keys."""
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import csv
+
+    random = np.random.default_rng(0)
+    columns = {f"x{number}": random.normal(size=rows).round(4) for number in range(8)}
+    columns["count"] = random.integers(0, 1000, rows)
+    columns["colour"] = random.choice(["red", "green", "blue"], rows)
+    columns["day"] = np.datetime64("2020-01-01") + random.integers(0, 1500, rows)
+    columns["key"] = np.char.add("K", np.arange(rows).astype(str))
+    csv.write_csv(pa.table(columns), path)
+    return {}
+
+
+def read(path: str) -> Record:
+    import resource
+
+    from parsearch.tables.reading import read_table
+
+    def peak() -> int:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+    before, began = peak(), time.perf_counter()
+    rows = len(read_table(path).frame)
+    return {"rows": rows, "seconds": time.perf_counter() - began, "bytes": peak() - before}
+
+
+def time_reading(sizes: list[int]) -> str:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        for size in sizes:
+            run_fresh("benchmarks.tables:write_table", path=str(path), rows=size)
+            found = run_fresh("benchmarks.tables:read", path=str(path))
+            file, memory = (f"{amount / 1e6:.0f} MB" for amount in (path.stat().st_size, found["bytes"]))
+            rows.append((f"{found['rows']:,}", file, f"{found['seconds']:.1f} s", memory))
+    return markdown_table(("rows", "file", "time", "peak memory added"), rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    models = commands.add_parser("models")
+    models.add_argument("tables", nargs="+", type=Path)
+    models.add_argument("--target", default="target")
+    models.add_argument("--seed", type=int, default=0)
+    commands.add_parser("reading").add_argument(
+        "--rows", nargs="+", type=int, default=[250_000, 1_000_000, 4_000_000]
+    )
+    given = parser.parse_args()
+    if given.command == "models":
+        print(compare_models(given.tables, given.target, given.seed))
+    else:
+        print(time_reading(given.rows))
+    print(f"\n{describe_environment()}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+from parsearch.tables.reading import read_table
+from tests.cli.conftest import invoke, run
+from tests.tables.samples import customers
+
+QUICK = ("--model", "linear", "--n-iter", 1, "--out", "run")
+
+
+def predict(folder, data, *options):
+    return pd.read_csv(io.StringIO(invoke("predict", folder, data, *options).stdout))
+
+
+@pytest.fixture(scope="module")
+def expected(trained):
+    """What the saved model gives for the table that it was trained on."""
+    model, rows = joblib.load(trained / "model.joblib"), read_table(trained.parent / "customers.csv").frame
+    return model.predict(rows).tolist(), model.predict_proba(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("reversed.csv", lambda frame, path: frame.iloc[:, ::-1].to_csv(path, index=False)),
+        ("upper.tsv", lambda frame, path: frame.rename(columns=str.upper).to_csv(path, sep="\t")),
+        ("extra.csv", lambda frame, path: frame.assign(other="01/02/2024").to_csv(path, index=False)),
+        ("new.xlsx", lambda frame, path: frame.to_excel(path, index=False)),
+        ("new.parquet", lambda frame, path: frame.to_parquet(path)),
+    ],
+)
+def test_predictions_do_not_depend_on_how_the_new_table_is_saved(here, trained, expected, name, save):
+    save(customers().drop(columns="churn"), name)
+    table = predict(trained, name, "--probabilities", "--keep", "customer_id")
+    assert list(table.columns.str.lower()) == ["customer_id", "prediction", "probability_left", "probability_stayed"]
+    assert table["prediction"].tolist() == expected[0]
+    np.testing.assert_allclose(table.iloc[:, 2:], expected[1])
+
+
+def test_one_row_is_read_as_the_training_table_was(here, trained, expected):
+    joined = customers()["joined"]
+    row = int(np.flatnonzero((joined.dt.day < 13) & (joined.dt.day != joined.dt.month))[0])
+    customers()[row : row + 1].to_csv("one.csv", index=False, date_format="%d/%m/%Y")
+    np.testing.assert_allclose(predict(trained, "one.csv", "--proba").iloc[0, 1:].tolist(), expected[1][row])
+
+
+def test_a_table_with_no_header_may_come_with_or_without_its_target(here):
+    frame = customers()[["age", "churn", "plan", "spend"]]
+    frame.to_csv("train.data", header=False, index=False, na_rep="?")
+    frame.drop(columns="churn").to_csv("new.data", header=False, index=False)
+    run("train.data", "--target", 2, *QUICK)
+    assert len(predict("run", "new.data")) == 160
+    assert predict("run", "new.data").equals(predict("run", "train.data"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "written"),
+    [
+        (("-1", "1"), ("-1", "1")),
+        (("007", "010"), ("007", "010")),
+        (("-0.5", "2"), ("-0.5", "2")),
+        (("-", "+"), ("-", "+")),
+        (("=1+1", "@SUM(A1)"), ("'=1+1", "'@SUM(A1)")),
+        (("-2+cmd", "[bold]ü"), ("'-2+cmd", "[bold]ü")),
+    ],
+)
+def test_labels_come_back_as_they_were_but_never_as_formulas(here, labels, written):
+    pd.DataFrame({"=x": [0.1, 0.2, 9.1, 9.2] * 10, "y": np.tile(np.repeat(labels, 2), 10)}).to_csv(
+        "t.csv", index=False
+    )
+    run("t.csv", "--target", "y", *QUICK)
+    invoke("predict", "run", "t.csv", "--keep", "=x", "--out", "out.csv")
+    lines = Path("out.csv").read_text(encoding="utf-8").splitlines()
+    assert lines[:4] == ["'=x,prediction", f"0.1,{written[0]}", f"0.2,{written[0]}", f"9.1,{written[1]}"]
+    assert set(pd.read_csv("run/holdout.csv", dtype=str)["actual"]) == set(written)
+    invoke("predict", "run", "t.csv", "--out", "out.parquet")
+    assert set(pd.read_parquet("out.parquet")["prediction"].astype(str)) == set(labels)
+
+
+def test_a_mistake_names_its_cause_and_loses_nothing(here, trained):
+    assert (
+        "lacks 3 columns that the model needs: 'member'"
+        in invoke("predict", trained, "small.csv", status=2).stderr
+    )
+    assert "no run.json" in invoke("predict", ".", "small.csv", status=2).stderr
+    before = Path("small.csv").read_bytes()
+    assert "would replace" in invoke("predict", trained, "small.csv", "--out", "small.csv", status=2).stderr
+    assert Path("small.csv").read_bytes() == before
+    customers().assign(age="old").to_csv("words.csv", index=False)
+    assert "'old' is not a number" in invoke("predict", trained, "words.csv", status=2).stderr
+
+
+WITHOUT_PARSEARCH = """
+import json, sys
+class Absent:
+    def find_spec(name, path, target=None):
+        if name in ("parsearch", "dask", "distributed", "pyarrow"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
+import joblib, pandas
+rows = pandas.read_csv(sys.argv[2], sep=";", decimal=",")
+print(json.dumps(joblib.load(sys.argv[1]).predict(rows).tolist()))
+"""
+
+
+def test_the_model_predicts_where_parsearch_cannot_be_imported(trained, expected):
+    command = [
+        sys.executable,
+        "-c",
+        WITHOUT_PARSEARCH,
+        trained / "model.joblib",
+        trained.parent / "customers.csv",
+    ]
+    assert json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) == expected[0]
+    libraries = json.loads((trained / "summary.json").read_text())["libraries"]
+    assert set(libraries) == {"scikit-learn", "numpy", "scipy", "pandas", "joblib", "skrub"}
+
+
+def test_inspect_gives_each_columns_type_and_missing_count(trained):
+    found = json.loads(invoke("inspect", trained.parent / "customers.csv", "--json").stdout)
+    assert (found["rows"], found["separator"], found["encoding"]) == (160, ";", "utf-8")
+    assert found["columns"][1:6] == [
+        {"name": "age", "type": "number", "missing": 10},
+        {"name": "plan", "type": "category", "missing": 0},
+        {"name": "member", "type": "category", "missing": 0},
+        {"name": "joined", "type": "date", "missing": 0},
+        {"name": "remark", "type": "text", "missing": 7},
+    ]
+
+
+def test_names_and_labels_cannot_drive_the_terminal(here):
+    labels = ["\x1b[2J[/red]", ":smile:"]
+    pd.DataFrame({"[b]\x1b]0;x\x07": [0.5, 9.5] * 15, "y": labels * 15}).to_csv("t.csv", index=False)
+    output = invoke("inspect", "t.csv").output + invoke("run", "t.csv", "-t", "y", "--jobs", 1, *QUICK).output
+    assert not set("\x1b\x07") & set(output)
+    assert all(text in output for text in (r"[b]\x1b]0;x\x07", r"\x1b[2J[/red]", ":smile:"))
