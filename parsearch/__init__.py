@@ -25,6 +25,7 @@ _HOMES = {
     "Categorical": "estimators.dimensions",
     "evaluate": "estimators.evaluation",
     "Holdout": "estimators.holdout",
+    "one_standard_error": "estimators.simplest",
     "BaggingClassifier": "estimators.bagging",
     "BaggingRegressor": "estimators.bagging",
     "fit_ensemble": "estimators.ensembles",

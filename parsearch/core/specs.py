@@ -39,7 +39,7 @@ def _parameter_names(kind: Any) -> tuple[str, ...]:
 
 def parameters(spec: Estimator) -> dict[str, Any]:
     """``get_params(deep=False)``, without inspecting the signature each time."""
-    if is_native(spec):
+    if type(spec).get_params is BaseEstimator.get_params or is_native(spec):
         return {name: getattr(spec, name) for name in _parameter_names(spec.__class__)}
     return spec.get_params(deep=False)
 
@@ -77,8 +77,11 @@ def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
     if not params:
         return spec
     kind = type(spec)
-    holder = _PARTS.get(kind.__name__)
-    if not is_native(spec) or (holder is None and kind.set_params is not BaseEstimator.set_params):
+    holder = _PARTS.get(kind.__name__) if is_native(spec) else None
+    usual = ("set_params", "get_params", "__sklearn_clone__", "__setattr__")
+    plain = all(getattr(kind, name, None) is getattr(BaseEstimator, name) for name in usual)
+    # A parameter that is not a plain attribute may be a property, whose setter has to run.
+    if holder is None and not (plain and all(name.partition("__")[0] in vars(spec) for name in params)):
         return instantiate(spec, params)
     own = parameters(spec)
     if holder:

@@ -48,6 +48,7 @@ class Backlog:
         self._nodes: dict[tuple[int, int], _Node] = {}
         self._preparing: dict[int, _Node] = {}
         self._longest: list[tuple[float, int, Group]] = []
+        self._promoted: list[tuple[float, int, Unit]] = []
         self._order = count()
 
     def __len__(self) -> int:
@@ -92,10 +93,12 @@ class Backlog:
                 node.waiting.append(unit)
                 continue
             cost = self.costs.of(unit.group) * (node.pending if node else 1)
-            if runs and (seconds + cost > budget or len(inputs) >= _MOST_INPUTS or units >= _MOST_UNITS):
+            full = seconds + cost > budget or len(inputs) >= _MOST_INPUTS or units >= _MOST_UNITS
+            prepare = node is not None and (cost > budget or self._by_candidate)
+            if runs and (full or prepare):
                 self._front.appendleft(unit)
                 break
-            if node is not None and (cost > budget or self._by_candidate):
+            if node is not None and prepare:
                 return self._prepare(node, unit)
             runs.append([unit, *self._following(unit, node)])
             for each in runs[-1]:
@@ -117,7 +120,9 @@ class Backlog:
         return [self._nodes[unit.fold, key] for key in unit.group.nodes] if self._exports else []
 
     def _next(self) -> Unit | None:
-        while self._front or self._waves:
+        while self._front or self._promoted or self._waves:
+            if self._promoted and not self._front:
+                self._front.append(heapq.heappop(self._promoted)[2])
             unit = self._front.popleft() if self._front else next(self._waves[0], None)
             if unit is None:
                 self._waves.popleft()
@@ -127,14 +132,10 @@ class Backlog:
 
     def _promote(self, slots: int, budget: float) -> None:
         threshold = max(budget, self._length * self.costs.mean() / (4 * slots))
-        long: list[Unit] = []
         while self._longest and -self._longest[0][0] > threshold:
-            group = heapq.heappop(self._longest)[2]
-            long += [Unit(group, fold) for fold in sorted(self._pending.get(group, ()))]
-        if long:
-            long += [unit for unit in self._front if self.costs.of(unit.group) > threshold]
-            long.sort(key=lambda unit: -self.costs.of(unit.group))
-            self._front.extendleft(reversed(long))
+            rank, _, group = heapq.heappop(self._longest)
+            for fold in sorted(self._pending.get(group, ())):
+                heapq.heappush(self._promoted, (rank, next(self._order), Unit(group, fold)))
 
     def _needed(self, unit: Unit) -> _Node | None:
         """The prefix that must be computed before this unit, because other units need it too."""

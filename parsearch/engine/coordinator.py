@@ -11,11 +11,16 @@ from parsearch.engine.retries import Retries
 from parsearch.planning.plan import Task
 from parsearch.planning.planner import Planner
 
+# Filling a wide cluster takes seconds. Results that arrive meanwhile show how to batch the rest.
+_MOST_SUBMITS_AT_ONCE = 32
+
 
 class Coordinator:
     def __init__(
         self, strategy: Strategy, planner: Planner, task_ids: Iterator[int], exports: bool, by_candidate: bool
     ) -> None:
+        #: `advance` left room in the window, so it should be called again without waiting.
+        self.has_more = False
         self._strategy = strategy
         self._planner = planner
         self._task_ids = task_ids
@@ -61,12 +66,16 @@ class Coordinator:
     def advance(self) -> list[Command]:
         """Fill the submission window, which is bounded by the cluster's width."""
         commands: list[Command] = []
+        self.has_more = False
         while len(self._running) < self._window() and not self._strategy.satisfied():
             task = self._next_task()
             if task is None:
                 break
             self._running[task.id] = task
             commands.append(Submit(task))
+            if len(commands) == _MOST_SUBMITS_AT_ONCE:
+                self.has_more = True
+                break
         commands += [Release(task) for task in self._backlog.spent]
         self._backlog.spent.clear()
         return commands

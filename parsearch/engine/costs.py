@@ -1,11 +1,14 @@
 """Measured and guessed costs of units."""
 
+from math import sqrt
+
 from parsearch.planning.plan import Group
 
 _SHORTEST_BATCH = 0.02
 _LONGEST_BATCH = 0.25
 # A task costs the caller a few milliseconds, so batches lengthen with the cluster's width.
 _BATCH_PER_SLOT = 0.01
+_TASK_SECONDS = 0.004
 
 
 class Costs:
@@ -35,5 +38,9 @@ class Costs:
 
     def batch_seconds(self, units_left: int, slots: int) -> float:
         """How long a batch should be: long enough to hide its overhead, and shorter towards the end."""
-        fair = units_left * self.mean() / (2 * slots)
-        return min(max(fair, _SHORTEST_BATCH), max(_LONGEST_BATCH, _BATCH_PER_SLOT * slots))
+        left = units_left * self.mean()
+        # Below this, handing out more batches takes the caller longer than the shorter batches save.
+        dispatch = min(sqrt(left * _TASK_SECONDS), slots * _TASK_SECONDS)
+        return min(
+            max(left / (2 * slots), dispatch, _SHORTEST_BATCH), max(_LONGEST_BATCH, _BATCH_PER_SLOT * slots)
+        )

@@ -42,7 +42,7 @@ def run(
             if left <= 0:
                 return False
             executor.expect(*coordinator.outlook())
-            for event in executor.wait(min(left, _LONGEST_WAIT)):
+            for event in executor.wait(0 if coordinator.has_more else min(left, _LONGEST_WAIT)):
                 if isinstance(event, Finished):
                     listener.reported(event.report)
                 perform(coordinator.handle(event))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pickle import PicklingError
 from typing import Any
 
 from parsearch.core.records import REFIT, Ask, Candidate, Outcome, Request
@@ -9,6 +10,7 @@ from parsearch.core.sklearn_private import report_fit_failures
 from parsearch.estimators.inputs import splittable
 from parsearch.estimators.results import cv_results
 from parsearch.estimators.session import Session, check_size
+from parsearch.estimators.settings import Settings
 from parsearch.strategies.exhaustive import Exhaustive
 
 
@@ -101,12 +103,20 @@ class SearchRun:
         if context is not None and context._callbacks:
             hooks = (self.search, {REFIT: context.subcontext(task_name="refit-with-best-params")})
         request = Request([Candidate(index, params, hooks)], [REFIT], Ask(scores=False, model=True))
-        strategy = Exhaustive(request, keep=True)
-        self.session.run(strategy, budgeted=False)
-        (outcome,) = strategy.outcomes
+        try:
+            outcome = _only_outcome(self.session, request)
+        except PicklingError:  # The fitted model cannot leave its process, so it is fitted in this one.
+            with Session(self.session.job, Settings(n_jobs=1, progress=False)) as here:
+                outcome = _only_outcome(here, request)
         if outcome.fit_error is not None:
             raise RuntimeError(
                 f"The refit with {dict(params)} failed, and the search's results are in cv_results_. "
                 f"{outcome.fit_error}"
             )
         return outcome
+
+
+def _only_outcome(session: Session, request: Request) -> Outcome:
+    strategy = Exhaustive(request, keep=True)
+    session.run(strategy, budgeted=False)
+    return strategy.outcomes[0]

@@ -86,8 +86,6 @@ def sharing_rule(*estimators: type) -> Callable[[R], R]:
 
 @cache
 def _built_in(kind: type) -> list[SharingRule]:
-    if not KNOWN_VERSIONS[0] <= VERSION <= KNOWN_VERSIONS[1]:
-        return []
     families = [
         import_module(f"parsearch.sharing.{name}")
         for package, names in _FAMILIES.items()
@@ -102,7 +100,8 @@ def find_rule(
 ) -> SharingRule | None:
     """The first rule that applies. Users' rules come before ours, the latest first."""
     kind: Any = type(estimator)
-    for rule in (*_registered.get(kind, ()), *_built_in(kind)):
+    known = KNOWN_VERSIONS[0] <= VERSION <= KNOWN_VERSIONS[1]
+    for rule in (*_registered.get(kind, ()), *(_built_in(kind) if known else ())):
         allowed = (approximate or not rule.approximate) and (outputs_only or not rule.outputs_only)
         if allowed and rule.applies(estimator):
             return rule
