@@ -5,7 +5,18 @@ import pytest
 from tests.parity.installed_suite import SuiteResult, run_installed_suite
 
 # The name of each test that fails on purpose, with the difference that it meets.
-DELIBERATE_DIFFERENCES: dict[str, str] = {}
+_NO_WINNER = "No candidate has a usable score, so the search raises rather than pick the first."
+_OTHER_PROCESS = "It relies on fits running in the calling process, as they do only with n_jobs=1."
+# docs/differences.md explains each of these.
+DELIBERATE_DIFFERENCES = {
+    "test_unsupported_sample_weight_scorer": _NO_WINNER,
+    "test_search_cv_results_none_param": _NO_WINNER,
+    "test_multi_metric_search_forwards_metadata": _OTHER_PROCESS,
+    "test_search_callbacks_receive_search_instance[search0]": _OTHER_PROCESS,
+    "test_search_callbacks_receive_search_instance[search1]": _OTHER_PROCESS,
+    "test_search_callbacks_with_partial_fit_failures": _OTHER_PROCESS,
+    "test_custom_run_search": "It expects no fitted attributes beyond scikit-learn's, and there is work_.",
+}
 
 
 def test_search_suite():
