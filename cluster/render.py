@@ -5,9 +5,10 @@ from pathlib import Path
 import yaml
 
 from parsearch.executors.dask.kubernetes import resources
-from parsearch.executors.dask.kubernetes.pods import RUNS_FOLDER
+from parsearch.executors.dask.kubernetes.pods import RUNS_FOLDER, files_pod
 from parsearch.executors.dask.kubernetes.settings import ClusterSettings
 
+CLAIM = "parsearch-runs"
 HEADER = "# Written by `make manifests`. Make your changes in kustomization.yaml.\n"
 
 
@@ -33,7 +34,10 @@ def manifests():
             ],
         },
         "standing/cluster.yaml": resources.dask_cluster(standing),
-        "job/job.yaml": resources.dask_job(job, ["--config", f"{RUNS_FOLDER}/search.yaml"], "parsearch-runs"),
+        "job/job.yaml": resources.dask_job(
+            job, ["--example", "digits", "--out", f"{RUNS_FOLDER}/digits"], CLAIM
+        ),
+        "files/pod.yaml": resources.POD.describe("parsearch-files", spec=files_pod(job, CLAIM)),
     }
     for folder, settings in {"standing": standing, "job": job}.items():
         objects[f"{folder}/autoscaler.yaml"] = resources.autoscaler(settings)

@@ -17,6 +17,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
+      restartPolicy: Never
       initContainers:
       - name: doctor
         image: parsearch
@@ -69,7 +70,6 @@ spec:
         - name: tls
           mountPath: /tls
           readOnly: true
-      restartPolicy: Never
       containers:
       - name: runner
         image: parsearch
@@ -124,8 +124,10 @@ spec:
         - name: runs
           mountPath: /runs
         args:
-        - --config
-        - /runs/search.yaml
+        - --example
+        - digits
+        - --out
+        - /runs/digits
       volumes:
       - name: scratch
         emptyDir: {}

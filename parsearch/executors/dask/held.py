@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 import dask
-from distributed import Client, Future, wait
+from distributed import Client, Future
 
 from parsearch.core.records import Array
 from parsearch.core.remote import RemoteData
@@ -34,9 +34,8 @@ class HeldData(RemoteData):
             # A long y makes a large graph. In return, Dask can rebuild a job that was lost with its worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             packed = client.submit(_fill, job, self.future, self.fingerprint, key=key)
-        wait(packed)
-        if packed.status == "error":
-            packed.result()
+        if (error := packed.exception()) is not None:
+            raise error
         return packed
 
 

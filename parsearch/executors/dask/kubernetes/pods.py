@@ -72,17 +72,21 @@ def runner_pod(settings: ClusterSettings, arguments: Sequence[str], claim: str) 
     """Describe the pod of a job, which runs ``parsearch run`` with ``claim`` mounted for its run folder."""
     container = _container(settings, "runner", ["parsearch", "run"], {})
     container["args"] = list(arguments)
+    # The operator starts the runner before the scheduler is ready.
+    doctor = _container(settings, "doctor", ["parsearch", "doctor", "--timeout=600"], {})
+    return _pod_with_runs(settings, container, claim, initContainers=[doctor])
+
+
+def files_pod(settings: ClusterSettings, claim: str) -> Manifest:
+    """Describe a pod that only mounts ``claim``, so that files can be copied to and from it."""
+    return _pod_with_runs(settings, _container(settings, "files", ["sleep", "3600"], {}), claim)
+
+
+def _pod_with_runs(settings: ClusterSettings, container: Manifest, claim: str, **fields: object) -> Manifest:
     container["volumeMounts"].append({"name": "runs", "mountPath": RUNS_FOLDER})
-    return _pod(
-        settings,
-        "runner",
-        [container],
-        [{"name": "runs", "persistentVolumeClaim": {"claimName": claim}}],
-        # The operator starts the runner before the scheduler is ready.
-        initContainers=[_container(settings, "doctor", ["parsearch", "doctor", "--timeout=600"], {})],
-        # Otherwise a failed run starts again for ever, and its cluster is never removed.
-        restartPolicy="Never",
-    )
+    volume = {"name": "runs", "persistentVolumeClaim": {"claimName": claim}}
+    # Otherwise a failed run starts again for ever, and its cluster is never removed.
+    return _pod(settings, container["name"], [container], [volume], restartPolicy="Never", **fields)
 
 
 def _container(settings: ClusterSettings, name: str, command: list[str], env: Mapping[str, str]) -> Manifest:
