@@ -40,7 +40,10 @@ _reading = _options(
     ),
     click.option("--sheet", metavar="NAME", help="Sheet of a workbook."),
     click.option(
-        "--missing", multiple=True, metavar="MARK", help="What means 'no value', in place of NA, ? etc."
+        "--missing",
+        multiple=True,
+        metavar="MARK",
+        help="Another mark for 'no value'. With '', NA and ? are values.",
     ),
     click.option(
         "--type", "types", multiple=True, metavar="COLUMN=TYPE", help="number, category, text or date."

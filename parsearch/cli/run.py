@@ -34,13 +34,15 @@ from parsearch.cli.searching import Plan, cluster
 from parsearch.cli.settings import RunSettings
 from parsearch.report.page import failure_reason
 from parsearch.report.record import Record
+from parsearch.report.text import visible
 from parsearch.tables.errors import InputError, listing
 from parsearch.tables.examples import load_example
 from parsearch.tables.families import choose_families
 from parsearch.tables.problem import Question, pose_problem
 from parsearch.tables.reading import Table, read_table
+from parsearch.tracking.journal import JournalError
 
-_MOST_WARNINGS = 3
+_MOST_WARNINGS = 5
 
 
 def run_table(settings: RunSettings, as_json: bool) -> None:
@@ -64,7 +66,7 @@ def run_table(settings: RunSettings, as_json: bool) -> None:
     resuming = folder.claim(manifest)
     terminal.say()
     terminal.say(plan.describe() + (f" Resuming from {folder.path}." if resuming else ""))
-    with _brief_warnings(terminal):
+    with _brief_warnings():
         search = _search(plan, folder, resuming)
         entries = dict(enumerate(map(plan.entry, search.cv_results_["params"])))
         record = run_record(
@@ -122,9 +124,11 @@ def _search(plan: Plan, folder: RunFolder, resuming: bool) -> Any:
                 return search.fit(*plan.problem.rows(plan.problem.split.train))
             except (ValueError, RuntimeError) as error:
                 raise RunError(_explain(search, error)) from error
-    except (RunError, InputError, ConnectionError):
+    except (RunError, InputError, ConnectionError) as error:
         work = getattr(search, "work_", None)
-        if not resuming and (work is None or work.done == work.failed):
+        # A journal that refuses this process may be in use by another.
+        ours = not resuming and not isinstance(error.__cause__, JournalError)
+        if ours and (work is None or work.done == work.failed):
             folder.release()
         raise
     except KeyboardInterrupt:
@@ -202,10 +206,17 @@ def _libraries(model: Any) -> dict[str, str]:
 
 
 @contextmanager
-def _brief_warnings(terminal: Terminal) -> Iterator[None]:
+def _brief_warnings() -> Iterator[None]:
     """Give the models' warnings a line each. Failed fits are reported with the leaderboard."""
-    with warnings.catch_warnings(record=True) as caught:
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        line = str(message).strip().partition("\n")[0]
+        if line not in shown and len(shown) < _MOST_WARNINGS:
+            shown.add(line)
+            click.echo(f"Warning: {visible(line, 300)}", err=True)
+
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\s*\d+ fits failed|One or more of the test scores|Scoring failed")
+        warnings.showwarning = show
         yield
-    lines = dict.fromkeys(str(warning.message).strip().partition("\n")[0] for warning in caught)
-    terminal.notes(f"Warning: {line}" for line in list(lines)[:_MOST_WARNINGS])

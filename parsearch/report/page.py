@@ -19,7 +19,7 @@ from parsearch.report.search_plots import (
     varied_parameters,
 )
 
-_TOP = 8
+_TOP = 5
 _MOST_LISTED = 200
 _MOST_PARAMETERS = 30
 _MOST_REASONS = 20

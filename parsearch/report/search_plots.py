@@ -111,6 +111,7 @@ def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes |
     values = [record.entries[candidate].params[name] for candidate in board.index]
     figure, ax = canvas(ax, 3.5, 2.4)
     colours = board["model"].map(model_colours(record))
+    heights = board["mean"].clip(lower=_floor(board["mean"]))
     if all(map(is_number, values)):
         positions = pd.Series(values, index=board.index, dtype=float)
         _number_axis(ax, positions)
@@ -118,7 +119,7 @@ def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes |
         few = positions.nunique() <= _MOST_LEVELS
         bins = positions if few else positions.rank(method="dense", pct=True).mul(6).apply(np.ceil)
         best = board["mean"].groupby(bins).idxmax()
-        ax.plot(positions[best], board["mean"][best], color=INK, linewidth=1, alpha=0.6)
+        ax.plot(positions[best], heights[best], color=INK, linewidth=1, alpha=0.6)
     else:
         _plot_levels(ax, values, board, colours)
     ax.set_xlabel(label(name, 40))
@@ -147,7 +148,7 @@ def _plot_levels(ax: "Axes", values: list[Any], board: pd.DataFrame, colours: pd
     positions = spelt.map({level: place for place, level in enumerate(levels)})
     jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(board))
     _scatter(ax, positions + jitter, board, colours)
-    best = board["mean"].groupby(positions).max()
+    best = board["mean"].groupby(positions).max().clip(lower=_floor(board["mean"]))
     ax.hlines(best, best.index - 0.3, best.index + 0.3, color=INK, linewidth=1, alpha=0.6)
     names = [label(level, 14) for level in levels]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if len(names) * max(map(len, names)) > 34 else {}
@@ -235,7 +236,11 @@ def _scatter(ax: "Axes", positions: pd.Series, board: pd.DataFrame, colours: pd.
 def _floor(scores: pd.Series) -> float:
     """Return the lowest score worth showing. A few hopeless candidates would otherwise flatten the rest."""
     best, lower = scores.max(), scores.quantile(0.25, interpolation="higher")
-    return float(best - 3 * (best - lower)) if best > lower else float(scores.min())
+    return (
+        float(best - 3 * (best - lower))
+        if best > lower and len(scores) > _MOST_LEVELS
+        else float(scores.min())
+    )
 
 
 def _score_axis(ax: "Axes") -> None:

@@ -40,7 +40,7 @@ def is_number(value: Any) -> bool:
 
 def setting(value: Any) -> str:
     """Spell one parameter's value."""
-    return f"{value:.4g}" if isinstance(value, float) else visible(" ".join(str(value).split()), 80)
+    return f"{value:.6g}" if isinstance(value, float) else visible(" ".join(str(value).split()), 80)
 
 
 def settings(params: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from parsearch.tables.cells import first, sample, share, tidy, without
 from parsearch.tables.dates import DateCells, from_day_numbers, looks_like_dates, study_dates
+from parsearch.tables.doubts import find_doubts
 from parsearch.tables.errors import InputError, counted, quoted
 from parsearch.tables.layout import Grid
 from parsearch.tables.numbers import NUMBER_GAPS, NumberCells, looks_numeric, study_numbers
@@ -18,7 +19,6 @@ from parsearch.tables.options import Column, ColumnType, ReadOptions
 T = TypeVar("T")
 
 _MOST_CATEGORIES = 40
-_RECENT_DAYS = (36_526, 51_136)  # The years 2000 to 2039, as a spreadsheet counts days.
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha|datetime)($|[\W_]))|[a-z]Date$")
 _SENTENCE = r"(?s)\S+\s+\S+\s+\S.*|.*[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}.*"
 
@@ -61,9 +61,9 @@ class ColumnReader:
         columns = [
             (column, without(cells, marks) if column.type == "number" else cells) for column, cells in columns
         ]
-        for column, cells in columns:
-            if column.name not in self.types:
-                self.notes += _doubts(column, cells)
+        self.notes += find_doubts(
+            [(column, cells) for column, cells in columns if column.name not in self.types]
+        )
         return [(replace(column, missing=cells.null_count), cells) for column, cells in columns]
 
     def _study(self, name: str, stored: pa.ChunkedArray) -> None:
@@ -186,25 +186,6 @@ def _from_storage(name: str, stored: pa.ChunkedArray, wanted: ColumnType | None)
         raise InputError(
             f"Column {quoted(name)} holds {kind}, not single values. Save the table without it."
         ) from None
-
-
-def _doubts(column: Column, values: pa.Array) -> list[str]:
-    """Point out what was read as it stands, but may have been meant otherwise."""
-    if column.type == "number" and values.null_count < len(values):
-        low, high = (end.as_py() for end in pc.min_max(values).values())
-        if (
-            _RECENT_DAYS[0] <= low < high <= _RECENT_DAYS[1]
-            and pc.all(pc.equal(pc.floor(values), values)).as_py()
-        ):
-            return [f"The numbers in {quoted(column.name)} may be a spreadsheet's dates (--type)."]
-    if column.type == "category" and len(distinct := values.drop_null().unique()) <= _MOST_CATEGORIES:
-        seen: dict[str, str] = {}
-        for value in distinct.to_pylist():
-            if len(value) > 1 and (twin := seen.setdefault(value.casefold().rstrip("."), value)) != value:
-                return [
-                    f"In {quoted(column.name)}, {quoted(twin)} and {quoted(value)} are different categories."
-                ]
-    return []
 
 
 def _is_prose(cells: pa.Array) -> bool:

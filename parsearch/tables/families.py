@@ -16,6 +16,8 @@ from parsearch.tables.target import needs_probabilities
 # A default search is sized from estimates of its cost and not by the clock, so that it repeats exactly on any
 # machine. The estimates are rough CPU seconds for one fit, and only their order of magnitude matters.
 _BUDGET = 50.0
+_MANY_ROWS = 50_000
+_MOST_BOOSTED_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def _boosting(shape: _Shape) -> tuple[Family, float]:
     categories = list(range(len(names_of(shape.problem.features, "category"))))
     space: dict[str, Any] = {
         "learning_rate": Range(0.025, 0.2, log=True),
-        "max_leaf_nodes": Range(4, 128 if shape.rows > 50_000 else 48, log=True),
+        "max_leaf_nodes": Range(4, 128 if shape.rows > _MANY_ROWS else 48, log=True),
         "min_samples_leaf": Range(2, max(4, min(60, shape.rows // 10)), log=True),
         "max_features": Range(0.25, 1.0),
         "l2_regularization": Range(0.001, 10.0, log=True),
@@ -63,6 +65,8 @@ def _boosting(shape: _Shape) -> tuple[Family, float]:
     }
     start = {"learning_rate": 0.07, "max_leaf_nodes": 20, "min_samples_leaf": 10, "max_features": 0.5}
     start |= {"max_iter": 200, "early_stopping": False, **shape.first_weight}
+    if shape.rows > _MANY_ROWS:
+        start |= {"learning_rate": 0.1, "max_leaf_nodes": 63, "min_samples_leaf": 40}
     estimator = kind(categorical_features=categories or None)
     grid |= {"early_stopping": [False], **shape.weights}
     cost = shape.outputs * (0.1 + shape.columns * (0.004 + shape.rows * 8e-7))
@@ -199,12 +203,15 @@ def choose_families(problem: Problem, asked: Sequence[str | Family], notes: list
         build, share = _BUILT_IN[name]
         family, cost = build(shape)
         affordable = _BUDGET * share / total / (cost * len(problem.split.folds))
-        if not asked and affordable < 0.4 and name not in ("boosting", "linear"):
+        # Boosting earns its cost at any number of rows, but it grows a tree for each class in every round.
+        essential = name == "linear" or (name == "boosting" and shape.outputs <= _MOST_BOOSTED_CLASSES)
+        if not asked and affordable < 0.4 and not essential:
             slow.append(name)
         elif asked or _can_be_scored(family, problem):
             # Among few families there is room to look harder at each.
+            fewest = 2 if name == "boosting" and shape.rows > _MANY_ROWS else 1
             most = round(family.draws / sqrt(total))
-            families.append(replace(family, draws=max(1, min(round(affordable), most))))
+            families.append(replace(family, draws=max(fewest, min(round(affordable), most))))
     if slow:
         notes.append(f"Left out models that are slow on a table this large: {', '.join(slow)} (--model).")
     families += [entry for entry in asked if isinstance(entry, Family)]

@@ -45,6 +45,14 @@ def _is_identifier(column: Column, values: pd.Series) -> bool:
 
 def warn_of_leaks(X: pd.DataFrame, y: pd.Series, grouped: bool, notes: list[str]) -> None:
     """Note what would make the holdout score flatter the model. Only the user knows whether it does."""
+    # Rows of a few coarse columns are alike by chance, so only detailed rows count as copies.
+    if not grouped and X.shape[1] >= 5 and X.iloc[:1000].nunique().max() > 50:
+        copies = pd.util.hash_pandas_object(X, index=False).duplicated().mean()
+        if copies > 0.1:
+            notes.append(
+                f"Check the table: {copies:.0%} of its rows repeat an earlier row. Unless new rows will do "
+                "the same, the scores are too high, so remove the copies."
+            )
     X, y = X.iloc[:: len(X) // 20_000 + 1], y.iloc[:: len(y) // 20_000 + 1]
     pattern = pd.factorize(y)[0]
     for name, values in X.items():

@@ -31,6 +31,7 @@ class ReadOptions:
     ``header_row`` counts lines from 1, and 0 means that there is no header. ``like`` holds the columns of
     a table that was read earlier: they keep their types, and their spelling settles what is left open.
     A file with no header takes its column names from the entry of ``layouts`` that has its width.
+    ``missing`` adds to the usual marks for "no value", or replaces them if it holds the empty string.
     """
 
     encoding: str | None = None
@@ -47,7 +48,7 @@ class ReadOptions:
 
     @property
     def missing_marks(self) -> frozenset[str]:
-        return frozenset(["", *(self.missing or MISSING_MARKS)])
+        return frozenset(self.missing if "" in self.missing else ["", *MISSING_MARKS, *self.missing])
 
 
 def plain_name(name: str) -> str:

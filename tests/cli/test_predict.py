@@ -40,7 +40,12 @@ def expected(trained):
 def test_predictions_do_not_depend_on_how_the_new_table_is_saved(here, trained, expected, name, save):
     save(customers().drop(columns="churn"), name)
     table = predict(trained, name, "--probabilities", "--keep", "customer_id")
-    assert list(table.columns.str.lower()) == ["customer_id", "prediction", "probability_left", "probability_stayed"]
+    assert list(table.columns.str.lower()) == [
+        "customer_id",
+        "prediction",
+        "probability_left",
+        "probability_stayed",
+    ]
     assert table["prediction"].tolist() == expected[0]
     np.testing.assert_allclose(table.iloc[:, 2:], expected[1])
 
@@ -50,6 +55,11 @@ def test_one_row_is_read_as_the_training_table_was(here, trained, expected):
     row = int(np.flatnonzero((joined.dt.day < 13) & (joined.dt.day != joined.dt.month))[0])
     customers()[row : row + 1].to_csv("one.csv", index=False, date_format="%d/%m/%Y")
     np.testing.assert_allclose(predict(trained, "one.csv", "--proba").iloc[0, 1:].tolist(), expected[1][row])
+
+
+def test_a_row_with_nothing_but_its_key_is_predicted(here, trained):
+    Path("bare.csv").write_text(",".join(customers().columns) + "\nC1,,,,,,,\n")
+    assert predict(trained, "bare.csv")["prediction"].tolist() in (["left"], ["stayed"])
 
 
 def test_a_table_with_no_header_may_come_with_or_without_its_target(here):

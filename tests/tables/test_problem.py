@@ -86,6 +86,11 @@ def test_a_column_that_restates_the_target_is_pointed_out():
     assert not said(pose(customers(), "churn"), "Check")
 
 
+def test_copied_rows_are_pointed_out():
+    twice = pd.concat([customers()] * 2).drop(columns="customer_id")
+    assert said(pose(twice, "churn"), "50% of its rows repeat")
+
+
 @pytest.mark.parametrize("ascending", [True, False])
 @pytest.mark.parametrize("in_parts", [True, False])
 def test_rows_sorted_by_date_are_split_by_time(ascending, in_parts):

@@ -191,7 +191,7 @@ def test_a_file_that_is_unusable_or_ambiguous_names_the_cause(tmp_path, name, co
         ("a,b\n東京都の天気は晴れです,1\n".encode("cp932"), {}, ["東京都の天気は晴れです"]),
         ('a,b\n"x,1\n', {"quote": ""}, ['"x']),
         ("a   b\n1  2\n", {"separator": " "}, [1]),
-        ("a,b\nNA,1\nEU,2\n", {"missing": ["?"]}, ["NA", "EU"]),
+        ("a,b\nNA,1\nEU,2\n", {"missing": [""]}, ["NA", "EU"]),
         ("a,b\nNone,1\n-,2\n", {}, ["None", "-"]),
         ("a,b\n01234,1\n20095,2\n", {}, ["01234", "20095"]),
         ("a,b\n1.2.10,1\n1.3.11,2\n", {}, ["1.2.10", "1.3.11"]),
@@ -238,6 +238,20 @@ def test_a_date_in_the_other_order_is_not_swapped_to_fit(tmp_path):
     table = read(tmp_path, as_text([["a", "b"], *([day, 1] for day in days)]))
     assert table.frame["a"].dt.day.fillna(0).tolist() == [*range(13, 30), 0]
     assert "'01/30/2024' is not a date" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "doubt"),
+    [
+        ([-999, 1.5, 2.5, -999, 3], "-999 may mean 'no value' in 'a'"),
+        ([45_300, 45_310, 45_322], "may be a spreadsheet's dates"),
+        (["yes", "no", "Yes"], "'yes' and 'Yes' are different"),
+        ([-200, -200, -150, 5], None),
+    ],
+)
+def test_what_may_have_been_meant_otherwise_is_pointed_out(tmp_path, values, doubt):
+    notes = read(tmp_path, as_text([["a", "b"], *([value, 1] for value in values)])).notes
+    assert doubt in notes[0] if doubt else not notes
 
 
 def test_a_missing_mark_may_be_a_number(tmp_path):
