@@ -8,11 +8,13 @@ from sklearn.metrics._scorer import _cached_call as cached_response
 from sklearn.metrics._scorer import _MultimetricScorer as MultimetricScorer
 from sklearn.metrics._scorer import _PassthroughScorer as PassthroughScorer
 from sklearn.metrics._scorer import _Scorer as MetricScorer
+from sklearn.model_selection import _search_successive_halving as successive_halving
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._search import _yield_masked_array_for_each_param as parameter_columns
 from sklearn.model_selection._validation import _check_groups_routing_disabled as check_groups_not_routed
 from sklearn.model_selection._validation import _enforce_prediction_order as enforce_prediction_order
 from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures as report_fit_failures
+from sklearn.utils import _safe_indexing as take
 from sklearn.utils._metadata_requests import _routing_enabled as routing_enabled
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.metaestimators import _safe_split as split_rows
@@ -41,6 +43,8 @@ __all__ = [
     "routing_enabled",
     "slice_parameters",
     "split_rows",
+    "successive_halving",
+    "take",
     "validate_parameter_constraints",
 ]
 

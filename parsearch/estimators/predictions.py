@@ -1,5 +1,6 @@
 """Out-of-fold predictions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.preprocessing import LabelEncoder
 
-from parsearch.core.records import Array, Ask, Estimator, Outcome
+from parsearch.core.records import Array, Ask, Estimator, Fold, Outcome
 from parsearch.core.sklearn_private import count_rows, enforce_prediction_order
+from parsearch.estimators.folding import run_folds
 from parsearch.estimators.inputs import checked_inputs, splittable
-from parsearch.estimators.session import Session
 from parsearch.estimators.settings import Journal, OnResult
-from parsearch.estimators.validation import check_arguments, route_metadata, run_folds
+from parsearch.estimators.validation import check_arguments, route_metadata
 from parsearch.planning.job import Job
+from parsearch.tracking.kept import tested_rows
 
 
 def cross_val_predict(
@@ -56,14 +58,15 @@ def cross_val_predict(
     # Columns belong to classes, and a training fold may lack some, so the classes are numbered first.
     encoded = _encode(y) if method != "predict" and y is not None else None
     job = Job(clone(estimator), X, y if encoded is None else encoded, None, routes.fit, error_score="raise")
-    with Session(job, settings) as session:
-        folds = session.add_folds(cv.split(splittable(X), y, **routes.split))
-        tested = np.concatenate([fold.test for fold in session.folds])
-        order = np.argsort(tested)
-        if not np.array_equal(tested[order], np.arange(count_rows(X))):
+
+    def require_partition(folds: Sequence[Fold]) -> None:
+        if not np.array_equal(np.sort(tested_rows(folds)), np.arange(count_rows(X))):
             raise ValueError("cross_val_predict only works for partitions")
-        outcomes = run_folds(session, folds, Ask(scores=False, responses=(method,)))
-    parts = [_aligned(outcome, method, encoded) for outcome in outcomes]
+
+    splits = cv.split(splittable(X), y, **routes.split)
+    folded = run_folds(job, splits, settings, Ask(scores=False, responses=(method,)), require_partition)
+    order = np.argsort(tested_rows(folded.folds))
+    parts = [_aligned(outcome, method, encoded) for outcome in folded.outcomes]
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format=parts[0].format)[order]
     if encoded is not None and isinstance(parts[0], list):

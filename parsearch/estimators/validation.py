@@ -11,7 +11,7 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from parsearch.core.records import Ask, Estimator, Outcome, Request
+from parsearch.core.records import Ask, Estimator
 from parsearch.core.sklearn_private import (
     check_groups_not_routed,
     count_rows,
@@ -19,12 +19,11 @@ from parsearch.core.sklearn_private import (
     routing_enabled,
     validate_parameter_constraints,
 )
+from parsearch.estimators.folding import run_folds
 from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import with_pos_label
-from parsearch.estimators.session import Session, check_size
 from parsearch.estimators.settings import Journal, OnResult, Settings
 from parsearch.planning.job import Job
-from parsearch.strategies.exhaustive import Exhaustive
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,10 @@ class Routes:
 def check_arguments(name: str, arguments: Mapping[str, Any]) -> Settings:
     """Validate a function's ``locals()`` as scikit-learn's function of that name would, and ours too."""
     validate_parameter_constraints(getattr(model_selection, name)._skl_parameter_constraints, arguments, name)
+    return settings_among(name, arguments)
+
+
+def settings_among(name: str, arguments: Mapping[str, Any]) -> Settings:
     return Settings(**{key: arguments[key] for key in vars(Settings()) if key in arguments}).checked(name)
 
 
@@ -57,17 +60,6 @@ def route_metadata(name: str, estimator: Estimator, cv: Any, scorer: Any, groups
         error.args = (str(error).replace(f"{name}.fit", name),)
         raise
     return Routes(routed.splitter.split, dict(routed.estimator.fit), dict(routed.scorer.score))
-
-
-def run_folds(session: Session, folds: range, ask: Ask) -> list[Outcome]:
-    """The session's estimator as it is, on each fold."""
-    if not folds:
-        raise ValueError("No fits were performed. Was the CV iterator empty?")
-    check_size(1, len(folds))
-    session.work.asked += len(folds)
-    strategy = Exhaustive(Request([session.add_candidate({})], folds, ask), keep=True)
-    session.run(strategy)
-    return strategy.outcomes
 
 
 def cross_validate(
@@ -97,7 +89,8 @@ def cross_validate(
     """Score an estimator on each fold, on Dask.
 
     The arguments and the result are those of :func:`sklearn.model_selection.cross_validate`. ``n_jobs`` and
-    the further keywords are as for :class:`GridSearchCV`.
+    the further keywords are as for :class:`GridSearchCV`. A search as the estimator gives nested
+    cross-validation, with the inner fits of all folds in one queue.
 
     Examples
     --------
@@ -113,9 +106,9 @@ def cross_validate(
     scorer = with_pos_label(check_scoring(estimator, scoring, raise_exc=error_score == "raise"), pos_label, y)
     routes = route_metadata("cross_validate", estimator, cv, scorer, groups, params)
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score)
-    with Session(job, settings) as session:
-        folds = session.add_folds(cv.split(splittable(X), y, **routes.split))
-        outcomes = run_folds(session, folds, Ask(train_scores=return_train_score, model=return_estimator))
+    ask = Ask(train_scores=return_train_score, model=return_estimator)
+    folded = run_folds(job, cv.split(splittable(X), y, **routes.split), settings, ask)
+    outcomes = folded.outcomes
     report_fit_failures([{"fit_error": outcome.fit_error} for outcome in outcomes], error_score)
 
     result: dict[str, Any] = {
@@ -126,10 +119,10 @@ def cross_validate(
         result["estimator"] = [clone(estimator) if each.model is None else each.model for each in outcomes]
     if return_indices:
         result["indices"] = {
-            "train": tuple(fold.train_rows(count_rows(X)) for fold in session.folds),
-            "test": tuple(fold.test for fold in session.folds),
+            "train": tuple(fold.train_rows(count_rows(X)) for fold in folded.folds),
+            "test": tuple(fold.test for fold in folded.folds),
         }
-    for name in session.history.metrics:
+    for name in folded.metrics:
         result[f"test_{name}"] = np.array([each.scores.get(name, error_score) for each in outcomes])
         if return_train_score:
             result[f"train_{name}"] = np.array(

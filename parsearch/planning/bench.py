@@ -2,17 +2,24 @@
 
 import random
 from collections.abc import Callable
+from functools import cached_property
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from parsearch.core.keys import Describer
-from parsearch.core.records import REFIT, Ask, Estimator, Fold, Outcome
+from parsearch.core.records import REFIT, Array, Ask, Estimator, Fold, Outcome
+from parsearch.core.specs import is_harmless
 from parsearch.planning.cache import Cache
 from parsearch.planning.job import Job
 from parsearch.planning.metrics import Target
-from parsearch.planning.rows import Rows
+from parsearch.planning.rows import Rows, lend
 from parsearch.planning.scoring import Scoring
+from parsearch.sharing.threads import last_step
+from parsearch.tracking.keeping import MOST_LABELS, Overheard, implied_labels, keep
+from parsearch.tracking.kept import Keep, methods_of
+from parsearch.tracking.labels import encode, labels_of
 
 _MOST_CACHED_BYTES = 512 * 2**20
 
@@ -39,19 +46,69 @@ class Bench:
         random.seed(seed)
 
     def assess(self, outcome: Outcome, ask: Ask, model: Estimator, test: Rows | None, quick: bool) -> None:
-        """Fill in what was asked of a fitted model on the test rows."""
-        if test is None:
+        """Fill in what was asked of a fitted model on the test rows. Without any, its methods get None."""
+        if isinstance(ask, Keep) and test is not None:
+            self._score_and_keep(outcome, ask, model, test, quick)
             return
-        if ask.scores:
-            scores = self.scoring.score(model, test, self._target(outcome.fold, "test", test, quick))
-            outcome.scores, outcome.named, outcome.score_errors = (
-                scores.values,
-                scores.named,
-                scores.errors or None,
-            )
         if ask.responses:
-            outcome.responses = {method: getattr(model, method)(test.X) for method in ask.responses}
+            X = None if test is None else _spare(test.X, model) if ask.scores else test.X
+            outcome.responses = {method: getattr(model, method)(X) for method in ask.responses}
             outcome.classes = getattr(model, "classes_", None)
+        if ask.scores and test is not None:
+            self._score(outcome, model, test, quick)
+
+    def _score(self, outcome: Outcome, model: Estimator, test: Rows, quick: bool) -> None:
+        scores = self.scoring.score(model, test, self._target(outcome.fold, "test", test, quick))
+        outcome.scores, outcome.named, outcome.score_errors = (
+            scores.values,
+            scores.named,
+            scores.errors or None,
+        )
+
+    def _score_and_keep(self, outcome: Outcome, ask: Keep, model: Estimator, test: Rows, quick: bool) -> None:
+        last = last_step(model)
+        classifies = hasattr(last, "classes_") and not hasattr(last, "labels_")
+        X = _spare(test.X, model) if classifies else test.X
+        overheard, began = Overheard(last, self._scored_methods), perf_counter()
+        if ask.scores:
+            with overheard:
+                self._score(outcome, model, test, quick)
+        outputs, seconds = overheard.outputs, perf_counter() - began
+
+        def respond(method: str) -> Any:
+            if method in outputs:
+                return outputs[method]
+            implied = implied_labels(last, outputs) if method == "predict" else None
+            return (
+                getattr(model, method)(X if X is test.X else lend(X, False)) if implied is None else implied
+            )
+
+        try:
+            if classifies and self._labels is not None:
+                keep(outcome, ask, last, respond, (self._labels, self._codes(outcome.fold, test)), seconds)
+            elif not classifies and ("predict" in outputs or not ask.scores):
+                keep(outcome, ask, last, respond, None, seconds)
+        except Exception:
+            if not ask.scores:  # Otherwise these are extras, which must not cost a search its scores.
+                raise
+
+    @cached_property
+    def _scored_methods(self) -> set[str]:
+        """What the scorers will call. A custom one might call anything, on any rows."""
+        scorers = self.job.scorers.values() if self.outputs_only else ()
+        return {method for scorer in scorers for method in methods_of(scorer)}
+
+    @cached_property
+    def _labels(self) -> Array | None:
+        labels = labels_of(self.job.y)
+        return labels if labels is not None and len(labels) <= MOST_LABELS else None
+
+    def _codes(self, fold: int, test: Rows) -> Array:
+        codes = self.cache.get((fold, "codes"))
+        if codes is None and self._labels is not None:
+            codes = encode(test.y, self._labels)
+            self.cache.put((fold, "codes"), codes)
+        return codes
 
     def assess_training(self, outcome: Outcome, model: Estimator, train: Rows, quick: bool) -> None:
         target = self._target(outcome.fold, "train", train, quick)
@@ -69,3 +126,9 @@ class Bench:
             entry = (target, target.y)
             self.cache.put((fold, part), entry)
         return entry[0]
+
+
+def _spare(X: Any, model: Estimator) -> Any:
+    """Rows for a second prediction. A model such as a scaler with ``copy=False`` writes to the first's."""
+    frozen = isinstance(X, np.ndarray) and not X.flags.writeable
+    return X if frozen or is_harmless(model) else lend(X, harmless=False)

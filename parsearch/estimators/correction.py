@@ -1,0 +1,121 @@
+"""A search's best score without its optimism.
+
+This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018). Each resample of the
+tested rows chooses its own winner, which is then scored on the rows that the resample left out.
+"""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from parsearch.core.records import Array
+from parsearch.estimators.measures import Measure, Scores
+from parsearch.tracking.kept import methods_of
+
+# Rows past this number are resampled in random bundles, which leaves the variance of a mean as it is.
+_MOST_UNITS = 1000
+# Over resamples, a score on the rows left out has e - 1 times the variance of a score on all rows.
+_LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
+
+
+@dataclass(frozen=True)
+class CorrectedScore:
+    """What to expect of a search's winner on new data.
+
+    Attributes
+    ----------
+    estimate, low, high : float
+        The corrected score, and its interval.
+    best_score : float
+        The best mean test score, which is optimistic.
+    confidence : float
+        The interval's level.
+    candidates : int
+        How many finished, and so competed.
+    resampled : "rows", "groups" or "folds"
+        What was drawn. A scorer that needs the model itself leaves only the folds, which is coarser.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    best_score: float
+    confidence: float
+    candidates: int
+    resampled: Literal["rows", "groups", "folds"]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.estimate:.4g} ({self.confidence:.0%} interval {self.low:.4g} to {self.high:.4g}), "
+            f"where the best of {self.candidates:,} candidates scored {self.best_score:.4g}"
+        )
+
+
+def draw(n_units: int, n_resamples: int, random: np.random.RandomState) -> Array:
+    """How many times each resample holds each unit."""
+    if n_units < 2:
+        raise ValueError("A bootstrap needs at least two rows, groups or folds to draw from.")
+    return random.multinomial(n_units, np.full(n_units, 1 / n_units), n_resamples).astype(float)
+
+
+def units_of(measure: Measure, random: np.random.RandomState) -> Array:
+    """Number what is drawn. Repeated tests of a row, and the rows of a group, are drawn together."""
+    tested = measure.tested
+    groups = tested.truth.groups
+    units = np.unique(tested.rows if groups is None else groups[tested.rows], return_inverse=True)[1]
+    return random.permutation(units.max() + 1)[units] % _MOST_UNITS
+
+
+def by_rows(measure: Measure, candidates: Sequence[int], units: Array) -> Iterator[tuple[int, Scores]]:
+    """Each candidate's scoring of resamples, on the scale of its mean over folds."""
+    tested = measure.tested
+    each_fold = sparse.eye_array(len(tested.folds), format="csr")
+    for candidate, method, response in tested.of(candidates, methods_of(measure.scorer), measure.labels):
+        quick, (resampled, by_fold) = measure.over(method, response, units, tested.fold_of)
+        # A pooled R² or F1 is not the mean of the folds' own, and the search chose by that mean.
+        shift = np.nan_to_num(by_fold(each_fold).mean() - resampled(np.ones((1, units.max() + 1)))[0])
+        ceiling = max(measure.scorer._sign, 0) if quick else np.inf
+        yield candidate, _shifted(resampled, shift, ceiling)
+
+
+def _shifted(scores: Scores, shift: float, ceiling: float) -> Scores:
+    return lambda draws: np.minimum(scores(draws) + shift, ceiling)
+
+
+def by_folds(table: Array, candidates: Sequence[int]) -> Iterator[tuple[int, Scores]]:
+    def mean_of(scores: Array) -> Scores:
+        return lambda draws: draws @ scores / draws.sum(axis=1)
+
+    return ((candidate, mean_of(table[candidate])) for candidate in candidates)
+
+
+def left_out_scores(candidates: Iterable[tuple[int, Scores]], draws: Array) -> Array:
+    """The score of each resample's winner on what the resample left out. One candidate is held at a time."""
+    best, winner = np.full(len(draws), -np.inf), np.zeros(len(draws), dtype=int)
+    left_out = np.full(len(draws), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Some resamples lack a class. The search's folds have had their say.
+        for candidate, scores in candidates:
+            drawn = scores(draws)
+            ahead = (drawn > best) | ((drawn == best) & (candidate < winner))
+            if ahead.any():
+                best[ahead], winner[ahead] = drawn[ahead], candidate
+                left_out[ahead] = scores((draws[ahead] == 0).astype(float))
+    usable = np.isfinite(left_out) & (draws == 0).any(axis=1)
+    if usable.sum() < len(draws) / 4:
+        raise ValueError("The metric is undefined on most resamples of the tested rows. There are too few.")
+    return left_out[usable]
+
+
+def interval(scores: Array, confidence: float) -> tuple[float, float, float]:
+    """The estimate and its bounds."""
+    estimate = float(scores.mean())
+    low, high = (
+        np.quantile(scores, [(1 - confidence) / 2, (1 + confidence) / 2]) - estimate
+    ) / _LEFT_OUT_SPREAD
+    return estimate, estimate + min(float(low), 0), estimate + max(float(high), 0)

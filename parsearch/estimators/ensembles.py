@@ -1,0 +1,151 @@
+"""scikit-learn's own forests and bagging, trained across the cluster."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from scipy import sparse
+from sklearn import ensemble
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import validate_data
+
+from parsearch.core import specs
+from parsearch.core.records import Estimator
+from parsearch.core.remote import RemoteData
+from parsearch.estimators.errands import Slice, equal, run_slices
+from parsearch.estimators.inputs import checked_inputs
+from parsearch.estimators.members import adds_members, grow
+from parsearch.estimators.settings import Journal, Settings
+
+_KINDS = tuple(
+    getattr(ensemble, f"{family}{task}")
+    for family in ("RandomForest", "ExtraTrees", "Bagging")
+    for task in ("Classifier", "Regressor")
+)
+
+
+def fit_ensemble(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    n_jobs: int | None = None,
+    client: Any = None,
+    journal: Journal | None = None,
+    fit_timeout: float | None = None,
+    progress: bool | None = None,
+    **params: Any,
+) -> Estimator:
+    """Train a forest's or a bagging model's members in parallel, on Dask.
+
+    Parameters
+    ----------
+    estimator : estimator
+        scikit-learn's random forest, extra trees or bagging, or a pipeline that ends in one. It is not changed.
+    X, y
+        The rows and their targets.
+    n_jobs, client, progress
+        As for :class:`GridSearchCV`. The estimator's own ``n_jobs`` applies only to its predictions.
+    journal : str or path, default=None
+        A file that stores members as they arrive, for the same call to resume from. They are pickles, so
+        trust it as you would a saved model.
+    fit_timeout : float, default=None
+        Seconds after which one member's fit is killed, which raises an error.
+    **params
+        Passed to ``fit``, such as ``sample_weight``.
+
+    Returns
+    -------
+    estimator
+        A fitted copy, equal to what ``estimator.fit`` gives for the same ``random_state``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from parsearch import fit_ensemble
+    >>> forest = fit_ensemble(RandomForestClassifier(20, random_state=0), *load_iris(return_X_y=True))
+    >>> forest, len(forest.estimators_)
+    (RandomForestClassifier(n_estimators=20, random_state=0), 20)
+    """
+    keywords = {"n_jobs": n_jobs, "client": client, "journal": journal, "fit_timeout": fit_timeout}
+    settings = Settings(**keywords, progress=progress).checked("fit_ensemble")  # type: ignore[arg-type]
+    X, y, params = resolved(X, y, params, client)
+    stages = specs.stages(estimator)
+    last = stages[-1][1]
+    if type(last) not in _KINDS and not hasattr(last, "_plain"):
+        raise TypeError(
+            "fit_ensemble takes scikit-learn's random forests, extra trees and bagging, whose members are "
+            f"independent, not {last if isinstance(last, type) else type(last).__name__}. Boosting is "
+            "sequential: run it in parallel over folds and candidates, with evaluate or a search."
+        )
+    *earlier, own = specs.route(estimator, params)
+    steps: list[Estimator] = []
+    if earlier:
+        prepare = partial(_prepare, [step for _, step in stages[:-1]], y, earlier)
+        steps, X = _on_a_worker(prepare, X, settings)
+    model = copy.copy(last) if last.warm_start else clone(last)
+    if hasattr(model, "_plain"):  # One of ours, whose own keywords apply unless others are given.
+        given = {
+            name: value for name, value in {**keywords, "progress": progress}.items() if value is not None
+        }
+        settings = replace(Settings.of(model), **given)
+    fit_members(model, getattr(model, "_plain", type(model)), X, y, own, settings)
+    return specs.assemble(estimator, iter([*steps, model])) if type(estimator) is Pipeline else model
+
+
+def resolved(X: Any, y: Any, params: Mapping[str, Any], client: Any) -> tuple[Any, Any, dict[str, Any]]:
+    """As for a search, except that a sparse matrix keeps the layout that the members will get."""
+    return (X, y, dict(params)) if sparse.issparse(X) else checked_inputs(X, y, params, client)
+
+
+def fit_members(
+    model: Estimator, plain: Any, X: Any, y: Any, params: Mapping[str, Any], settings: Settings
+) -> None:
+    """Fit ``model`` in place, as its scikit-learn class ``plain`` would."""
+    model._validate_params()
+    if not adds_members(model):
+        plain.fit(model, X.load() if isinstance(X, RemoteData) else X, y, **params)
+        return
+    grow(model, plain, X, y, params, settings)
+    if model.oob_score:
+        score = partial(_out_of_bag, model, y, params)
+        vars(model).update(_on_a_worker(score, X, settings) if isinstance(X, RemoteData) else score(None, X))
+
+
+def _on_a_worker(function: Any, X: Any, settings: Settings) -> Any:
+    return run_slices(function, X, partial(equal, 1), replace(settings, journal=None, fit_timeout=None))[0]
+
+
+def _prepare(steps: list[Estimator], y: Any, params: list[Mapping[str, Any]], part: Slice, X: Any) -> Any:
+    fitted = [clone(step) for step in steps]
+    X = X if specs.is_harmless(steps) else copy.deepcopy(X)
+    for step, own in zip(fitted, params, strict=True):
+        X = (
+            step.fit_transform(X, y, **own)
+            if hasattr(step, "fit_transform")
+            else step.fit(X, y, **own).transform(X)
+        )
+    return fitted, X
+
+
+def _out_of_bag(
+    model: Estimator, y: Any, params: Mapping[str, Any], part: Slice | None, X: Any
+) -> dict[str, Any]:
+    if not hasattr(model, "bootstrap_features"):
+        scored = specs.replaced(model, warm_start=True)
+        with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
+            warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
+            scored.fit(X, y, **params)
+    else:
+        scored, X = model._as_plain(X, wrapped=True) if hasattr(model, "_plain") else (copy.copy(model), X)
+        options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
+        X, y = validate_data(scored, X, y, reset=False, multi_output=True, **options)
+        scored._set_oob_score(X, scored._validate_y(y.ravel() if y.shape[1:] == (1,) else y))
+    return {
+        name: value for name, value in vars(scored).items() if name.startswith("oob_") and name.endswith("_")
+    }

@@ -1,0 +1,134 @@
+"""The simplest candidate that is within one standard error of the best."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from parsearch.core.records import Array
+from parsearch.core.specs import ATOMS
+
+By = str | Sequence[str] | Callable[[Mapping[str, Any]], Any] | None
+
+# Whether a model grows more complex (1) or simpler (-1) as each of these rises.
+_DIRECTIONS = {
+    **dict.fromkeys(("C", "degree", "gamma", "hidden_layer_sizes", "k", "learning_rate", "max_depth"), 1),
+    **dict.fromkeys(("max_features", "max_iter", "max_leaf_nodes", "n_components", "n_estimators"), 1),
+    **dict.fromkeys(("n_features_to_select", "num_leaves", "percentile"), 1),
+    **dict.fromkeys(("alpha", "ccp_alpha", "l2_regularization", "min_child_samples", "min_child_weight"), -1),
+    **dict.fromkeys(("min_df", "min_impurity_decrease", "min_samples_leaf", "min_samples_split"), -1),
+    **dict.fromkeys(("n_neighbors", "reg_alpha", "reg_lambda", "var_smoothing"), -1),
+}
+
+
+def metric_among(results: Mapping[str, Any], metric: str | None) -> str:
+    names = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
+    if metric is None and len(names) == 1:
+        return names[0]
+    if metric is None or metric not in names:
+        raise ValueError(f"metric must be one of {names}, not {metric!r}.")
+    return metric
+
+
+def fold_scores(results: Mapping[str, Any], metric: str) -> Array:
+    """A row for each candidate, and a column for each fold."""
+    count = sum(key.startswith("split") and key.partition("_")[2] == f"test_{metric}" for key in results)
+    return np.column_stack([results[f"split{number}_test_{metric}"] for number in range(count)])
+
+
+def finished(results: Mapping[str, Any], metric: str, failed: Sequence[int] = ()) -> Array:
+    """The candidates that have a score on every fold, best first. In halving, those of the last round."""
+    means = np.asarray(results[f"mean_test_{metric}"], dtype=float)
+    usable = np.isfinite(means)
+    usable[list(failed)] = False
+    if not usable.any():
+        raise ValueError(f"No candidate has a {metric!r} score on every fold.")
+    if "iter" in results:
+        usable &= results["iter"] == results["iter"][usable].max()
+    return np.flatnonzero(usable)[np.argsort(-means[usable], kind="stable")]
+
+
+def simplest_within(results: Mapping[str, Any], metric: str, ranked: Array, error: float, by: By) -> int:
+    """Of candidates that are equally simple, the better wins."""
+    means = results[f"mean_test_{metric}"]
+    keys = _complexities([results["params"][index] for index in ranked], by)
+    near = np.flatnonzero(means[ranked] >= means[ranked[0]] - error)
+    return int(ranked[min(near, key=lambda position: keys[position])])
+
+
+def standard_error(scores: Array) -> float:
+    if len(scores) < 2:
+        raise ValueError("One split gives no standard error. Use several folds, or search.simplest().")
+    return float(scores.std(ddof=1) / np.sqrt(len(scores)))
+
+
+def _complexities(settings: Sequence[Mapping[str, Any]], by: By) -> list[Any]:
+    if callable(by):
+        return [by(params) for params in settings]
+    names = list(dict.fromkeys(name for params in settings for name in params))
+    if by is None:
+        directions = {name: _DIRECTIONS.get(name.rpartition("__")[2], 0) for name in names}
+        if not any(directions.values()):
+            raise ValueError(f"It is not known which values of {names} are simpler. Say so with by=.")
+        return list(sum(_ranks(settings, name, sign) for name, sign in directions.items() if sign))  # type: ignore[arg-type]
+    order = [by] if isinstance(by, str) else by
+    if not order or not all(name.removeprefix("-") in names for name in order):
+        raise ValueError(f"by={by!r} must name parameters of the search, which are {names}.")
+    columns = (_ranks(settings, name.removeprefix("-"), -1 if name.startswith("-") else 1) for name in order)
+    return list(zip(*columns, strict=True))
+
+
+def _ranks(settings: Sequence[Mapping[str, Any]], name: str, direction: int) -> Array:
+    """From simplest to most complex, within 0 and 1. Values with no order, such as "sqrt", sit in the middle."""
+    sizes = np.array([_size(name, params.get(name, "")) for params in settings])
+    known, ranks = ~np.isnan(sizes), np.full(len(sizes), 0.5)
+    dense = rankdata(direction * sizes[known], method="dense")
+    ranks[known] = (dense - 0.5) / dense.max(initial=1)
+    return ranks
+
+
+def _size(name: str, value: Any) -> float:
+    if value is None or (isinstance(value, ATOMS) and (value == "all" or (value == -1 and "depth" in name))):
+        return np.inf  # No limit.
+    if isinstance(value, tuple | list):
+        return sum(_size(name, item) for item in value)
+    return float(value) if isinstance(value, Real) else np.nan
+
+
+@dataclass(frozen=True)
+class OneStandardError:
+    by: By
+    metric: str | None
+
+    def __call__(self, results: Mapping[str, Any]) -> int:
+        metric = metric_among(results, self.metric)
+        ranked = finished(results, metric)
+        error = standard_error(fold_scores(results, metric)[ranked[0]])
+        return simplest_within(results, metric, ranked, error, self.by)
+
+
+def one_standard_error(by: By = None, *, metric: str | None = None) -> OneStandardError:
+    """A value for ``refit`` that picks the simplest candidate within one standard error of the best.
+
+    Parameters
+    ----------
+    by : str, list of str or callable, default=None
+        What simple means. A parameter's name says that smaller is simpler, and ``"-name"`` that larger is.
+        Later names break ties. A function maps a candidate's parameters to its complexity. None uses the
+        usual meaning of common parameters, such as ``max_depth``, ``C`` and ``alpha``.
+    metric : str, default=None
+        The metric, if the search has several.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from parsearch import GridSearchCV, one_standard_error
+    >>> tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3, 5, None]}
+    >>> GridSearchCV(tree, grid, refit=one_standard_error()).fit(*load_iris(return_X_y=True)).best_params_
+    {'max_depth': 3}
+    """
+    return OneStandardError(by, metric)
