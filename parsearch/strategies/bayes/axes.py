@@ -1,0 +1,151 @@
+"""One parameter's values, laid along the interval from 0 to 1 so that an even draw follows the prior."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from parsearch.core.keys import Describer
+from parsearch.core.records import Array
+
+# An unbounded distribution is searched between these quantiles.
+_TAIL = 1e-3
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+class Axis(ABC):
+    #: Whether neighbouring positions have similar values.
+    ordered = True
+    #: How many values there are. None for a continuum.
+    size: int | None = None
+
+    @abstractmethod
+    def value(self, position: float) -> Any: ...
+
+    @abstractmethod
+    def locate(self, value: Any) -> float | None:
+        """The position of a value, or None if it is not on this axis."""
+
+    @abstractmethod
+    def snap(self, positions: Array) -> Array:
+        """Move positions that have the same value to the same place."""
+
+    @abstractmethod
+    def level(self, number: int) -> float:
+        """The position of one of `size` values."""
+
+
+class Numbers(Axis):
+    """An axis that is defined by a rising function and its inverse."""
+
+    low: float
+    high: float
+    whole: bool
+
+    @abstractmethod
+    def numbers(self, positions: Array) -> Array: ...
+
+    @abstractmethod
+    def positions(self, numbers: Array) -> Array: ...
+
+    def value(self, position: float) -> Any:
+        number = self.numbers(np.asarray(position))
+        return int(number) if self.whole else float(number)
+
+    def locate(self, value: Any) -> float | None:
+        if not (is_number(value) and self.low <= value <= self.high) or (self.whole and value % 1):
+            return None
+        return float(self.positions(np.array([value], dtype=float))[0])
+
+    def snap(self, positions: Array) -> Array:
+        return self.positions(self.numbers(positions)) if self.whole else positions
+
+    def level(self, number: int) -> float:
+        return float(self.positions(np.array([self.low + number], dtype=float))[0])
+
+
+class Range(Numbers):
+    def __init__(self, low: float, high: float, log: bool, whole: bool) -> None:
+        if not (np.isfinite([low, high]).all() and low < high):
+            raise ValueError(f"a range needs finite bounds with low < high, not {low} and {high}")
+        if log and low <= 0:
+            raise ValueError(f"a log-uniform range needs bounds above zero, not {low} and {high}")
+        self.low, self.high, self.log, self.whole = low, high, log, whole
+        self.size = int(high - low + 1) if whole else None
+        # The first and the last whole number get a full share of the axis.
+        ends = np.array([low - whole / 2, high + whole / 2], dtype=float)
+        self._start, self._stop = np.log(ends) if log else ends
+
+    def numbers(self, positions: Array) -> Array:
+        numbers = self._start + positions * (self._stop - self._start)
+        numbers = np.exp(numbers) if self.log else numbers
+        return np.clip(np.rint(numbers) if self.whole else numbers, self.low, self.high)
+
+    def positions(self, numbers: Array) -> Array:
+        return ((np.log(numbers) if self.log else numbers) - self._start) / (self._stop - self._start)
+
+
+class Quantiles(Numbers):
+    """A scipy distribution."""
+
+    def __init__(self, distribution: Any) -> None:
+        self._distribution = distribution
+        self.whole = hasattr(distribution, "pmf")
+        first, last = distribution.support()
+        self.low = float(first if np.isfinite(first) else distribution.ppf(_TAIL))
+        self.high = float(last if np.isfinite(last) else distribution.ppf(1 - _TAIL))
+        if not self.low <= self.high:
+            raise ValueError("the distribution's own parameters are invalid")
+        self.size = int(self.high - self.low + 1) if self.whole else None
+
+    def numbers(self, positions: Array) -> Array:
+        # The ends stay out, as they do in a random search: uniform(0, 1) is often given for a positive value.
+        return np.clip(self._distribution.ppf(np.clip(positions, 1e-6, 1 - 1e-6)), self.low, self.high)
+
+    def positions(self, numbers: Array) -> Array:
+        below = self._distribution.cdf(numbers)
+        return below - self._distribution.pmf(numbers) / 2 if self.whole else below
+
+
+class Choice(Axis):
+    """Values of any kind. Three or more numbers are put in order."""
+
+    def __init__(self, values: Sequence[Any], weights: Sequence[float] | None = None) -> None:
+        if not len(values):
+            raise ValueError("there are no values to choose from")
+        shares = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=float)
+        if shares.shape != (len(values),) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
+            raise ValueError("the prior needs one probability for each category")
+        kept = list(np.flatnonzero(shares))
+        self.ordered = len(kept) > 2 and all(is_number(value) and value == value for value in values)
+        if self.ordered:
+            kept.sort(key=lambda at: values[at])
+        self.values = [values[at] for at in kept]
+        self.size = len(kept)
+        shares = shares[kept] / shares.sum()
+        self._edges, self._middles = np.cumsum(shares)[:-1], np.cumsum(shares) - shares / 2
+
+    def indices(self, positions: Array) -> Array:
+        return np.searchsorted(self._edges, positions, side="right")
+
+    def value(self, position: float) -> Any:
+        return self.values[int(self.indices(np.asarray(position)))]
+
+    def locate(self, value: Any) -> float | None:
+        describe = Describer()
+        texts, text = [describe(each) for each in self.values], describe(value)
+        if text in texts:
+            return self.level(texts.index(text))
+        equal = (at for at, each in enumerate(self.values) if np.isscalar(each) and each == value)
+        return next(map(self.level, equal), None) if np.isscalar(value) else None
+
+    def snap(self, positions: Array) -> Array:
+        return self._middles[self.indices(positions)]
+
+    def level(self, number: int) -> float:
+        return float(self._middles[number])

@@ -1,0 +1,107 @@
+"""A race whose entrants are proposed one at a time, from what the earlier ones have shown."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from parsearch.core.records import Array, Candidate, Outcome
+from parsearch.strategies.bayes.proposer import Proposer
+from parsearch.strategies.racing import Course, Heat, Race
+from parsearch.strategies.standings import Caution
+
+#: A good point that is dropped by bad luck costs little, since its neighbours will be proposed.
+BOLD = Caution(first_folds=1, deviations=0.7, indifference=0.0, pooled_share=0.0)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One proposal: its space, and the rows and points of the candidates that its fits answer."""
+
+    space: int
+    rows: range
+    points: Sequence[Array] = field(repr=False)
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+class Bayes(Race):
+    """``register`` makes a candidate from parameters and a proposal's number.
+
+    ``should_stop`` is asked after each proposal has ended.
+    """
+
+    def __init__(
+        self,
+        course: Course,
+        proposer: Proposer,
+        register: Callable[[Mapping[str, Any], int], Candidate],
+        race: bool,
+        should_stop: Callable[["Bayes", Trial], bool] | None = None,
+    ) -> None:
+        caution = BOLD if race else replace(BOLD, first_folds=len(course.folds))
+        super().__init__(course, caution, depth_first=True)
+        self.trials: list[Trial] = []
+        #: The numbers of the proposals that have ended, in that order.
+        self.ended: dict[int, None] = {}
+        self._proposer = proposer
+        self._register = register
+        self._should_stop = should_stop
+        self._stopped = False
+
+    def new_heat(self, slots: int) -> Heat | None:
+        if self._stopped:
+            return None
+        standings, number = self.standings, len(self.trials)
+        means, counts = standings.estimates().means, standings.counts
+        # More threads would only take cores from the fits, and could change the last digits.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            proposal = self._proposer.propose(means, counts, standings.n_folds)
+        if proposal is None:
+            return None
+        rows = self.enter([self._register(params, number) for _, params in proposal.settings], related=True)
+        self.trials.append(Trial(proposal.space, rows, [point for point, _ in proposal.settings]))
+        # Once every fold's difficulty is known, each takes its turn as the first, so that the search does
+        # not settle on what suits one of them.
+        known = ((counts == standings.n_folds) & ~np.isnan(means)).any()
+        return Heat(number, rows, np.roll(np.arange(standings.n_folds), -number if known else 0).tolist())
+
+    def stride(self, heat: Heat, done: int) -> int:
+        means = self.standings.estimates().means
+        complete = means[(self.standings.counts == self.standings.n_folds) & ~np.isnan(means)]
+        leading = means[list(heat.rows)].max() >= (complete.max() if len(complete) else np.nanmax(means))
+        return 2 * done if leading else super().stride(heat, done)
+
+    def measured(self, heat: Heat, outcomes: Sequence[Outcome]) -> None:
+        whole = len(heat.rows) == len(self.trials[heat.number].rows)
+        if self.course.width is None and whole and not any(outcome.error for outcome in outcomes):
+            seconds = sum(outcome.cpu_seconds for outcome in outcomes)
+            self._proposer.timed(heat.number, seconds * len(heat.rows) / len(outcomes))
+
+    def settled(self, heat: Heat) -> None:
+        if heat.number not in self.ended:
+            self.ended[heat.number] = None
+            if self._should_stop is not None and not self._stopped:
+                self._stopped = self._should_stop(self, self.trials[heat.number])
+
+    def findings(self, space: int) -> tuple[Array, Array]:
+        """The best point of each ended proposal in a space, and its score.
+
+        A failure gets the worst score. No partial estimate is put above the best complete mean.
+        """
+        means = self.standings.estimates().means
+        scored = ~np.isnan(means)
+        complete = scored & (self.standings.counts == self.standings.n_folds)
+        ceiling = np.nextafter(means[complete].max(), -np.inf) if complete.any() else np.inf
+        scores = np.where(complete, means, np.minimum(means, ceiling))
+        scores[~scored] = means[scored].min() if scored.any() else 0.0
+        trials = [trial for number in self.ended if (trial := self.trials[number]).space == space]
+        best = [(trial, int(scores[trial.rows].argmax())) for trial in trials]
+        points = np.array([trial.points[at] for trial, at in best])
+        return points, scores[[trial.rows[at] for trial, at in best]]

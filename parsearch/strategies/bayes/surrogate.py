@@ -1,0 +1,29 @@
+"""The contract between a Bayesian search and the model that proposes its points."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from parsearch.core.records import Array
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known about one space."""
+
+    points: Array
+    #: Estimated scores, on a scale that all spaces share and with about unit variance. Higher is better.
+    values: Array
+    #: For each value, 1/(folds seen) - 1/(all folds), to which its error variance is proportional.
+    doubts: Array
+    #: The value to beat, from any space.
+    best: float
+    #: Points that have no result yet.
+    pending: Array
+    #: Every proposal so far, and the processor seconds of one fit of each: NaN where not to be used.
+    proposed: Array
+    seconds: Array
+
+
+class Surrogate(Protocol):
+    def suggest(self, evidence: Evidence) -> tuple[Array, float]:
+        """Points to try, best first, and how much the first promises beside those of other spaces."""
