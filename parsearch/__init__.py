@@ -6,6 +6,8 @@ Names load on first use, so that the command line starts at once.
 from importlib import import_module
 from typing import Any
 
+from parsearch.core.imports import without_collections
+
 __version__ = "0.1.0"
 
 _HOMES = {
@@ -41,7 +43,9 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'parsearch' has no attribute {name!r}")
-    return getattr(import_module(f"parsearch.{_HOMES[name]}"), name)
+    with without_collections():
+        globals()[name] = getattr(import_module(f"parsearch.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

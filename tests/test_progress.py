@@ -15,7 +15,7 @@ SCRIPT = """
 import numpy as np
 from parsearch import GridSearchCV
 from tests.doubles import NotedSleeper
-GridSearchCV(NotedSleeper(seconds=0.2), {"level": [0, 5], "log": ["/dev/null"]}, n_jobs=2).fit(np.eye(20), np.arange(20) % 2)
+GridSearchCV(NotedSleeper(seconds=0.2), {"level": [0, 5]}, n_jobs=2).fit(np.eye(20), np.arange(20) % 2)
 """
 
 

@@ -21,8 +21,8 @@ class Target:
 
     def __init__(self, y: Any) -> None:
         self.y = np.asarray(y)
-        #: By metric name: whether the quick version agreed with scikit-learn here.
-        self.trusted: dict[str, bool] = {}
+        #: By scorer: whether the quick version agreed with scikit-learn here.
+        self.trusted: dict[Any, bool] = {}
         self._counted: tuple[Any, Array | None] = (None, None)
 
     @cached_property

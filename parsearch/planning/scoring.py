@@ -32,8 +32,6 @@ class Scores(NamedTuple):
     values: dict[str, float]
     named: bool
     errors: dict[str, str]
-    #: The output of ``predict``, if a metric needed it.
-    predicted: Any = None
 
 
 class Scoring:
@@ -85,7 +83,7 @@ class Scoring:
             else:
                 value = scorer(model, rows.X, lend(rows.y, harmless=False))
             values[name] = _number(value, name)
-        return Scores(values, self._named, {}, responses.get("predict"))
+        return Scores(values, self._named, {})
 
 
 def _metric(
@@ -95,7 +93,7 @@ def _metric(
         return scorer._score(partial(cached_response, responses), model, rows.X, lend(rows.y, harmless=False))
 
     quick = quick_version(scorer._score_func, scorer._kwargs)
-    key = f"{name}:{scorer._score_func}"
+    key = (name, id(scorer))
     if quick is None or target.trusted.get(key) is False:
         return exactly()
     method = response_method_of(model, scorer._response_method).__name__

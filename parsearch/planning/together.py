@@ -10,7 +10,7 @@ from parsearch.planning.bench import Bench
 from parsearch.planning.plan import Unit
 from parsearch.planning.prefixes import Prefixes
 from parsearch.planning.rows import lend
-from parsearch.sharing.rule import grouped
+from parsearch.sharing.rule import Variant, grouped
 
 
 def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
@@ -28,35 +28,36 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     source = prefix if bench.outputs_only or not depth else prefixes.raw(fold)
     # scikit-learn's own models may all see the same objects, which lets a rule recognise them.
     same_rows = harmless and bench.outputs_only
-    test = rows.test._replace(X=lend(source.test, True)) if same_rows else rows.test
-    train = (
-        rows.train._replace(X=lend(source.train_again, True))
-        if same_rows and ask.train_scores
-        else rows.train
-    )
+    test = rows.test._replace(X=lend(source.test, True) if same_rows else source.test)
+    again = source.train_again
+    train = rows.train._replace(X=lend(again, True) if same_rows and ask.train_scores else again)
 
-    fits = 0
-    keys = [members[0].stages[-1].key for members in equals]
-    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
-        members, model = equals[variant.position], variant.model
+    def assess(variant: Variant, candidate: int) -> Outcome:
+        model = variant.model
         if not bench.outputs_only:
             model = specs.assemble(whole[variant.position], iter((*prefix.steps, model)))
-        outcome = Outcome(members[0].candidate.index, fold, shared=training.fits == fits)
-        fits = training.fits
-        outcome.fit_time = prefix.fit_seconds + (variant.seconds or 0.0)
+        outcome = Outcome(candidate, fold, fit_time=prefix.fit_seconds + (variant.seconds or 0.0))
         began = perf_counter()
-        if not same_rows:
-            test = test._replace(X=lend(source.test, False))
-        bench.assess(outcome, ask, model, test, quick=True)
+        bench.assess(
+            outcome, ask, model, test if same_rows else test._replace(X=lend(test.X, False)), quick=True
+        )
         outcome.score_time = prefix.test_seconds + perf_counter() - began
         if ask.train_scores:
-            if not same_rows:
-                # scikit-learn scores the very rows that the estimator was fitted on, written to or not.
-                own = depth == 0 and first.stages[-1].rule is None and not harmless
-                train = train._replace(X=training.lent if own else lend(source.train_again, False))
-            bench.assess_training(outcome, model, train, quick=True)
+            # scikit-learn scores the very rows that the estimator was fitted on, written to or not.
+            own = depth == 0 and first.stages[-1].rule is None and not harmless
+            X = training.lent if own else train.X if same_rows else lend(train.X, False)
+            bench.assess_training(outcome, model, train._replace(X=X), quick=True)
+        return outcome
+
+    fits = 0
+    assessed: dict[int | None, Outcome] = {}
+    keys = [members[0].stages[-1].key for members in equals]
+    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
+        members = equals[variant.position]
+        outcome = assessed.get(variant.same_as) if bench.outputs_only else None
+        outcome = assessed[variant.position] = outcome or assess(variant, members[0].candidate.index)
         if outcome.score_errors and (depth or first.stages[-1].rule):
             continue  # Only a fit of its own shows whether sharing caused this.
-        yield outcome
-        for member in members[1:]:
-            yield replace(outcome, candidate=member.candidate.index, shared=True)
+        for member in members:
+            yield replace(outcome, candidate=member.candidate.index, shared=training.fits == fits)
+            fits = training.fits

@@ -5,10 +5,13 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any, TypeVar
 
+from sklearn.utils import _safe_indexing
+
 from parsearch.core import specs
 from parsearch.core.keys import digest
 from parsearch.core.records import Estimator
 from parsearch.core.sizes import size_of
+from parsearch.core.sklearn_private import slice_parameters
 from parsearch.planning.bench import Bench
 from parsearch.planning.plan import Stage
 from parsearch.planning.rows import lend, require_equal, unchanged
@@ -72,9 +75,9 @@ class StageTraining:
         self._bench.seed(self._fold, self._stage.family + self.fits if key is None else key)
         self.fits += 1
 
-    def fit(self, spec: Estimator, X: Any = None) -> tuple[Estimator, float]:
+    def fit(self, spec: Estimator, X: Any = None, order: Any = None) -> tuple[Estimator, float]:
         self.begin()
-        return self._fit(spec, X, transform=False)[:2]
+        return self._fit(spec, X, transform=False, order=order)[:2]
 
     def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:
         self.begin()
@@ -90,13 +93,17 @@ class StageTraining:
         with unchanged(lent, watched):
             return model.transform(lent)
 
-    def _fit(self, spec: Estimator, X: Any, transform: bool) -> tuple[Estimator, float, Any]:
+    def _fit(
+        self, spec: Estimator, X: Any, transform: bool, order: Any = None
+    ) -> tuple[Estimator, float, Any]:
         began = perf_counter()
         model, harmless, output = specs.fresh(spec), self._stage.harmless, None
         if X is None:
             X = self.X if self._owned else lend(self.X, harmless)
         self.lent = X
         y, params = lend(self.y, harmless), lend(dict(self.params), harmless)
+        if order is not None:
+            y, params = _safe_indexing(y, order), slice_parameters(X, params, order)
         if transform and hasattr(model, "fit_transform"):
             output = model.fit_transform(X, y, **params)
         elif transform:
@@ -113,8 +120,8 @@ class StageTraining:
             spec._validate_params()
         seed, harmless = digest(self._stage.family, name), specs.is_harmless(spec)
         stage = Stage(seed, seed, find_rule(spec), harmless)
-        place, data = (*self._place, key), (X, self.y, {})
-        inner = StageTraining(self._bench, place, stage, data, fold=self._fold, transformer=True)
+        place = (*self._place, key)
+        inner = StageTraining(self._bench, place, stage, (X, self.y, {}), fold=self._fold, transformer=True)
         inner._part = self._part
         (variant,) = inner.variants([spec], [seed])
         self.fits += inner.fits

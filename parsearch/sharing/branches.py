@@ -1,4 +1,4 @@
-"""``ColumnTransformer`` and ``FeatureUnion``: each branch, and each step within it, is fitted once on a fold."""
+"""``ColumnTransformer`` and ``FeatureUnion``: each step of each branch is fitted once on a fold."""
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence

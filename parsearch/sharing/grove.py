@@ -1,6 +1,6 @@
 """Grows the trees of one forest, or one tree, under many limits, and each distinct tree only once.
 
-It drives scikit-learn's own tree builder on data that is converted and checked once rather than for each tree.
+It drives scikit-learn's own tree builder on data that is checked once rather than for each tree.
 """
 
 import copy

@@ -70,7 +70,7 @@ class _Query:
             self._matters[:, step] |= self._matters[:, step + 1] & tied[:, step]
 
     def nearest(self, k: int, ordered: bool) -> tuple[Array, Array]:
-        """With ``ordered``, the order of tied neighbours counts too, since rounding may then decide a vote."""
+        """With ``ordered``, the order of tied neighbours counts too: rounding may decide a vote."""
         doubtful = np.flatnonzero(self._matters[:, 0 if ordered else k - 1 : k].any(axis=1))
         key = (k, doubtful.tobytes())
         if key not in self._latest:

@@ -1,4 +1,4 @@
-"""Ridge: the data is checked, centred and multiplied out once, which leaves a small solve for each ``alpha``."""
+"""Ridge: the data is centred and multiplied out once, which leaves a small solve for each ``alpha``."""
 
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
@@ -7,10 +7,11 @@ from time import perf_counter
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.utils import check_array
+from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
 
-from parsearch.core.records import Estimator
+from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
@@ -25,18 +26,18 @@ class OneGramMatrix(SharingRule):
         return direct and isinstance(estimator.alpha, Real) and float(estimator.alpha) > 0
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
-        if len(variants) < 3 or sparse.issparse(training.X):
-            return
-        fitted, seconds = training.fit(variants[0])
-        yield Variant(0, fitted, seconds)
-        if fitted.coef_.dtype != np.float64:
+        multilabel = isinstance(variants[0], RidgeClassifier) and np.ndim(training.y) != 1
+        if len(variants) < 2 or multilabel or sparse.issparse(training.X):
             return
         began = perf_counter()
-        solve = _solver(fitted, training)
-        seconds = perf_counter() - began
-        if not np.allclose(solve(fitted.alpha).coef_, fitted.coef_, rtol=1e-10, atol=0):
+        training.begin()
+        X = check_array(training.X, dtype=[np.float64, np.float32], copy=True)
+        template = _template(variants[0], training)
+        if X.dtype != np.float64 or not set(training.params) <= {"sample_weight"}:
             return
-        for position, variant in enumerate(variants[1:], start=1):
+        solve = _solver(template, X, training)
+        seconds = perf_counter() - began
+        for position, variant in enumerate(variants):
             began = perf_counter()
             try:
                 model = solve(variant.alpha)
@@ -45,15 +46,24 @@ class OneGramMatrix(SharingRule):
             yield Variant(position, model, seconds + perf_counter() - began)
 
 
-def _solver(fitted: Estimator, training: Training) -> Callable[[float], Estimator]:
-    X = check_array(training.X, dtype=np.float64, copy=True, ensure_all_finite=False)
+def _template(spec: Estimator, training: Training) -> Estimator:
+    """A model with all but its coefficients, from a fit on one row of each class."""
+    if isinstance(spec, RidgeClassifier):
+        check_classification_targets(training.y)
+        rows = np.unique(np.asarray(training.y), return_index=True)[1]
+    else:
+        rows = np.arange(1)
+    return replaced(spec).fit(_safe_indexing(training.X, rows), _safe_indexing(training.y, rows))
+
+
+def _solver(fitted: Estimator, X: Array, training: Training) -> Callable[[float], Estimator]:
     weights = training.params.get("sample_weight")
-    weights = None if weights is None else np.asarray(weights, dtype=np.float64) * np.ones(len(X))
+    weights = None if weights is None else check_array(np.ones(len(X)) * np.asarray(weights), ensure_2d=False)
     if hasattr(fitted, "classes_"):
         y = fitted._label_binarizer.transform(training.y).astype(np.float64)
         weights = compute_sample_weight(fitted.class_weight, training.y) * (1 if weights is None else weights)
     else:
-        y = np.array(training.y, dtype=np.float64)
+        y = check_array(training.y, dtype=np.float64, copy=True, ensure_2d=False)
     X_mean, y_mean = np.average(X, axis=0, weights=weights), np.average(y, axis=0, weights=weights)
     if fitted.fit_intercept:
         X -= X_mean
@@ -68,7 +78,7 @@ def _solver(fitted: Estimator, training: Training) -> Callable[[float], Estimato
     def solve(alpha: float) -> Estimator:
         system = gram.copy()
         system.flat[:: len(gram) + 1] += alpha
-        solution = linalg.solve(system, right, assume_a="pos", overwrite_a=True, check_finite=False)
+        solution = linalg.solve(system, right, assume_a="pos", overwrite_a=True)
         coef = (X.T @ solution if wide else solution).T.reshape(fitted.coef_.shape)
         intercept = y_mean - X_mean @ coef.T if fitted.fit_intercept else 0.0
         return replaced(fitted, alpha=alpha, coef_=coef, intercept_=intercept)

@@ -26,14 +26,17 @@ class Training(Protocol):
     #: Cores that would otherwise be idle, this one included.
     cores: int
 
-    def fit(self, spec: Estimator, X: Any = None) -> tuple[Estimator, float]:
-        """Fit a copy of ``spec`` on the training rows, or on ``X`` in their place. Also gives the seconds."""
+    def fit(self, spec: Estimator, X: Any = None, order: Any = None) -> tuple[Estimator, float]:
+        """Fit a copy of ``spec`` on the training rows, and give the seconds too.
+
+        ``X`` takes their place if given, and ``order`` says which training row each of its rows is.
+        """
 
     def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:
         """Like `fit` for a transformer, and also gives the transformed training rows."""
 
     def begin(self) -> None:
-        """Announce a fit that the rule does by other means. It is counted, seeded and timed like any other."""
+        """Announce a fit that the rule does by other means. It is counted, seeded and timed."""
 
     def branch(self, spec: Estimator, X: Any, name: str, key: Hashable) -> "Variant":
         """Fit a transformer on ``X``, which ``key`` identifies, with its own rule if it has one."""
@@ -58,6 +61,8 @@ class Variant:
     seconds: float | None = None
     #: For a transformer: what ``fit_transform`` would have returned. None means ``transform``.
     output: Any = None
+    #: The position of an earlier variant whose outputs are the same, so that its scores can be used.
+    same_as: int | None = None
 
 
 class SharingRule:
@@ -136,7 +141,7 @@ class Running:
         """``start(X)`` makes the empty sum, and ``add(X, total, members)`` extends it in place."""
         self._start = start
         self._add = add
-        self._state = per_input(lambda X: [0, start(X)])
+        self._state: Callable[[Any], list[Any]] = per_input(lambda X: [0, start(X)])
 
     def of(self, X: Any, members: int) -> Any:
         state = self._state(X)

@@ -20,13 +20,14 @@ class StoppedEarly(SharingRule):
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         if len(variants) < 2:
             return
-        fitted, seconds = None, 0.0
+        last: Variant | None = None
         for position, variant in by_size(variants, "max_iter"):
-            if fitted is None or np.max(fitted.n_iter_) >= fitted.max_iter - 1:
-                fitted, seconds = training.fit(variant)
-                yield Variant(position, fitted, seconds)
+            if last is None or np.max(last.model.n_iter_) >= last.model.max_iter - 1:
+                last = Variant(position, *training.fit(variant))
+                yield last
             else:
-                yield Variant(position, replaced(fitted, max_iter=variant.max_iter), seconds)
+                model = replaced(last.model, max_iter=variant.max_iter)
+                yield Variant(position, model, last.seconds, same_as=last.position)
 
 
 RULES = dict.fromkeys(

@@ -7,7 +7,7 @@ from parsearch.sharing.rule import SharingRule, Training, Variant, by_size
 
 
 class FirstStages(SharingRule):
-    """Fits the longest variant, and shortens it for the others. `parameters` holds the one that counts stages."""
+    """Fits the longest variant, and shortens it for the others. Its one parameter counts the stages."""
 
     parameters = ("n_estimators",)
 

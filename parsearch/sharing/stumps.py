@@ -1,7 +1,7 @@
 """Decision stumps from columns that are sorted once.
 
 Between AdaBoost's stages only the weights change, yet each stump sorts every column again. A `Stump` predicts
-exactly what scikit-learn's would. Wherever rounding or the seed could decide, it fits scikit-learn's and asks it.
+exactly what scikit-learn's would. Wherever rounding or the seed could decide, it fits that one and asks it.
 """
 
 from dataclasses import dataclass
@@ -100,7 +100,7 @@ def _purity(side: Array) -> Array:
 
 
 class Stump:
-    """Takes the place of ``DecisionTreeClassifier(max_depth=1)`` inside AdaBoost, on the rows of ``columns``."""
+    """Takes the place of a tree of depth one inside AdaBoost, on the rows of ``columns``."""
 
     def __init__(self, columns: SortedColumns, memory: int) -> None:
         self.classes_ = columns.classes

@@ -1,4 +1,4 @@
-"""Support vector machines: one matrix of products for all kernels, and one kernel for every ``C``."""
+"""Support vector machines: one kernel matrix, made with BLAS, for every ``C``."""
 
 from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import sklearn
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
-from sklearn.utils import check_array
+from sklearn.utils import check_array, gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from parsearch.core.records import Array, Estimator
@@ -17,7 +18,9 @@ from parsearch.sharing.rule import SharingRule, Training, Variant, per_input, st
 
 # Below these sizes libsvm's own kernel costs less than checking a matrix.
 _FEWEST_ROWS = 200
-_FEWEST_FEATURES_ALONE = 30
+_FEWEST_FEATURES_ALONE = 50
+_MOST_FEATURES_TO_MULTIPLY_AGAIN = 100
+_BLOCK_ENTRIES = 2**16
 
 
 class SharedKernel(SharingRule):
@@ -35,12 +38,19 @@ class SharedKernel(SharingRule):
             return
         # libsvm drops rows without weight, and then reads the wrong columns of a precomputed kernel.
         weights = training.params.get("sample_weight")
-        if weights is not None and np.min(weights) <= 0:
+        if weights is not None and not np.min(weights) > 0:
             return
         spec, gamma = variants[0], _gamma(variants[0], X)
-        products = training.remember("products", lambda: safe_sparse_dot(X, X.T, dense_output=True))
-        kernel = _kernel(spec, gamma, products, X, X)
-        del products
+        # libsvm sorts the rows by class itself. Doing so first turns its scattered reads into runs.
+        order = np.argsort(np.ravel(training.y), kind="stable") if is_classifier(spec) else np.arange(n_rows)
+        X = X[order]
+        # Fresh memory costs more than filling it, so one buffer serves every kernel of about this size.
+        side = -(-n_rows // 64) * 64
+        buffer = training.remember(("kernel", side), lambda: np.empty(side**2), across_folds=True)
+        kernel = buffer[: n_rows**2].reshape(n_rows, n_rows)
+        costly = sparse.issparse(X) or n_features > _MOST_FEATURES_TO_MULTIPLY_AGAIN
+        products = training.remember("products", lambda: _products(X, X)) if costly else None
+        _fill(kernel, spec, gamma, X, X, products)
         kernel_seconds = perf_counter() - began
 
         @per_input
@@ -48,11 +58,12 @@ class SharedKernel(SharingRule):
             rows = _checked(rows)
             if 8 * rows.shape[0] * n_rows > training.memory:
                 raise MemoryError
-            return _kernel(spec, gamma, safe_sparse_dot(rows, X.T, dense_output=True), rows, X)
+            return _fill(np.empty((rows.shape[0], n_rows)), spec, gamma, rows, X, None)
 
         for position, variant in enumerate(variants):
-            with sklearn.config_context(assume_finite=True):
-                fitted, seconds = training.fit(replaced(variant, kernel="precomputed"), kernel)
+            # The first fit checks the targets. Checking the kernel again each time would double a quick fit.
+            with sklearn.config_context(assume_finite=position > 0):
+                fitted, seconds = training.fit(replaced(variant, kernel="precomputed"), kernel, order)
             names = ("predict", "predict_proba", "predict_log_proba", "decision_function")
             methods = {
                 name: _after(against_training, getattr(fitted, name))
@@ -79,28 +90,41 @@ def _gamma(spec: Estimator, X: Any) -> float:
     return 1.0 / (X.shape[1] * variance) if variance else 1.0
 
 
-def _kernel(spec: Estimator, gamma: float, products: Array, rows: Any, columns: Any) -> Array:
-    """A new matrix, unless the kernel is linear. Only one is allocated, since they are large."""
-    if spec.kernel == "linear":
-        kernel = products
-    elif spec.kernel == "rbf":
-        kernel = -2 * products
-        kernel += row_norms(rows, squared=True)[:, np.newaxis]
-        kernel += row_norms(columns, squared=True)
-        if rows is columns:
-            np.fill_diagonal(kernel, 0)
-        kernel *= -gamma
-        np.exp(kernel, out=kernel)
-    else:
-        kernel = gamma * products
-        kernel += spec.coef0
-        if spec.kernel == "sigmoid":
-            np.tanh(kernel, out=kernel)
+def _products(rows: Any, columns: Any) -> Array:
+    return safe_sparse_dot(rows, columns.T, dense_output=True)
+
+
+def _fill(
+    kernel: Array, spec: Estimator, gamma: float, rows: Any, columns: Any, products: Array | None
+) -> Array:
+    """Compute the kernel in blocks that stay in the processor's cache."""
+    if products is None and (sparse.issparse(rows) or rows.shape[1] > _MOST_FEATURES_TO_MULTIPLY_AGAIN):
+        products = _products(rows, columns)
+    row_squares, column_squares = row_norms(rows, squared=True), row_norms(columns, squared=True)
+    transposed = np.ascontiguousarray(columns.T) if products is None else columns
+    for part in gen_batches(len(kernel), max(_BLOCK_ENTRIES // kernel.shape[1], 16)):
+        block = kernel[part]
+        if products is None:
+            np.matmul(rows[part], transposed, out=block)
         else:
-            for block in np.array_split(kernel, len(kernel) // 64 + 1):
+            block[:] = products[part]
+        if spec.kernel == "rbf":
+            block *= -2
+            block += row_squares[part, np.newaxis]
+            block += column_squares
+            block *= -gamma
+            np.exp(block, out=block)
+        elif spec.kernel != "linear":
+            block *= gamma
+            block += spec.coef0
+            if spec.kernel == "sigmoid":
+                np.tanh(block, out=block)
+            else:
                 _raise(block, spec.degree)
-    if not np.isfinite(kernel.sum()):
-        raise OverflowError
+        if not np.isfinite(block.sum()):
+            raise OverflowError
+    if spec.kernel == "rbf" and rows is columns:
+        np.fill_diagonal(kernel, 1)
     return kernel
 
 

@@ -1,6 +1,6 @@
 """Text vectorisers: each document is tokenised once, for all folds and all ways of pruning and weighting.
 
-Only the tokens are shared between folds. The vocabulary and the frequencies come from the training rows alone.
+Only the tokens are shared between folds. Vocabulary and frequencies come from the training rows alone.
 """
 
 from collections import Counter, defaultdict

@@ -1,12 +1,14 @@
 """Decision trees, random forests and extra trees."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import ensemble, tree
 
 from parsearch.core.records import Array, Estimator
+from parsearch.core.sklearn_private import count_rows
 from parsearch.core.specs import replaced
 from parsearch.sharing.grove import Grove, Grown, Limits
 from parsearch.sharing.rule import Running, SharingRule, Training, Variant, grouped, per_input, stand_in
@@ -26,8 +28,8 @@ class SameTrees(SharingRule):
     """Grows each distinct tree once: a forest is the start of a larger one, a limit that a tree never met
     changes nothing, and pruning comes after growing."""
 
-    parameters = ("n_estimators", "ccp_alpha")
-    sequential = ("max_depth", "min_samples_split")
+    parameters: ClassVar[tuple[str, ...]] = ("n_estimators", "ccp_alpha")
+    sequential: ClassVar[tuple[str, ...]] = ("max_depth", "min_samples_split")
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         first = variants[0]
@@ -45,24 +47,25 @@ class SameTrees(SharingRule):
 
     def _from_grove(self, variants: Numbered, grove: Grove, training: Training) -> Iterator[Variant]:
         rows = _rows(grove)
+        earlier: dict[Hashable, int] = {}
         for limits, alike in grouped(variants, lambda item: grove.limits(item[1])).items():
             grown = grove.trees(limits, _size(alike[-1][1]))
             for alpha, pruned in grouped(alike, lambda item: item[1].ccp_alpha).items():
                 trees = [_prune(grove.member, each.tree, alpha) for each in grown[: _size(pruned[-1][1])]]
-                votes = _votes(trees, lambda X, index, trees=trees: trees[index].apply(rows(X)))  # type: ignore[misc]
+                votes = _votes(trees, partial(_leaves, trees, rows))
                 for position, variant in pruned:
-                    size = _size(variant)
-                    model = (
-                        _answer(grove, votes, size) if training.outputs_only else _real(grove, variant, trees)
-                    )
-                    yield Variant(position, model, sum(each.seconds for each in grown[:size]))
+                    used = grown[: _size(variant)]
+                    outputs_only = training.outputs_only
+                    model = _answer(grove, votes, len(used)) if outputs_only else _real(grove, variant, trees)
+                    same = earlier.setdefault((alpha, *(each.limits for each in used)), position)
+                    yield Variant(position, model, sum(each.seconds for each in used), same_as=same)
 
 
 class CutTrees(SameTrees):
     """Cuts one deep forest to each limit. That draws from the same distribution as growing it anew."""
 
-    parameters = ("n_estimators", "max_depth", "min_samples_split")  # type: ignore[assignment]
-    sequential = ()  # type: ignore[assignment]
+    parameters = ("n_estimators", "max_depth", "min_samples_split")
+    sequential = ()
     outputs_only = True
 
     def applies(self, estimator: Estimator) -> bool:
@@ -79,6 +82,10 @@ class CutTrees(SameTrees):
             for position, variant in alike:
                 seconds = sum(each.seconds for each in grown[: _size(variant)])
                 yield Variant(position, _answer(grove, votes, _size(variant)), seconds)
+
+
+def _leaves(trees: Sequence[Any], rows: Callable[[Any], Array], X: Any, index: int) -> Array:
+    return trees[index].apply(rows(X))
 
 
 def _cutter(
@@ -105,7 +112,7 @@ def _votes(trees: Sequence[Any], nodes: Callable[[Any, int], Array]) -> Running:
         for index in members:
             total += trees[index].value[:, 0].take(nodes(X, index), axis=0)
 
-    return Running(lambda X: np.zeros((len(X), trees[0].value.shape[2])), add)
+    return Running(lambda X: np.zeros((count_rows(X), trees[0].value.shape[2])), add)
 
 
 def _answer(grove: Grove, votes: Running, size: int) -> Estimator:

@@ -99,7 +99,8 @@ print("once")
 {prelude}
 before = dict(os.environ)
 grid = {{"shift": [lambda value: value + 1, lambda value: value + 2]}}
-search = GridSearchCV(Local(), grid, scoring=lambda model, X, y: model.shift(0)).fit(np.eye(10), np.arange(10))
+search = GridSearchCV(Local(), grid, scoring=lambda model, X, y: model.shift(0))
+search.fit(np.eye(10), np.arange(10))
 assert search.best_score_ == 2 and type(search.best_estimator_) is Local
 assert search.best_estimator_.process_ != os.getpid() and dict(os.environ) == before
 """

@@ -194,7 +194,6 @@ FAMILIES = {
         {"fit_intercept": [False], "solver": ["svd", "cholesky"]},
         {"alpha": -1.0},
         ("dense", "ties", "frame", "float32", "wide", "sparse"),
-        tolerance=1e-9,
     ),
     "counting naive Bayes": Family(
         "OneCount",

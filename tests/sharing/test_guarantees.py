@@ -107,8 +107,8 @@ def test_warm_paths_are_close_and_only_on_request(model, name):
 
 def test_a_kernel_too_large_for_the_worker_is_not_built(monkeypatch):
     X, y = make_classification(400, random_state=0)
-    built, kernel = [], svm._kernel
-    monkeypatch.setattr(svm, "_kernel", lambda *arguments: (built.append(1), kernel(*arguments))[1])
+    built, kernel = [], svm._fill
+    monkeypatch.setattr(svm, "_fill", lambda *arguments: (built.append(1), kernel(*arguments))[1])
     roomy = GridSearchCV(SVC(), {"C": [1, 2]}, n_jobs=1).fit(X, y)
     assert len(built) == 2 * 5
     monkeypatch.setattr(inline, "memory_bytes", lambda: 8 * 400**2)
