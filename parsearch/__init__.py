@@ -31,6 +31,7 @@ _HOMES = {
     "BaggingClassifier": "estimators.bagging",
     "BaggingRegressor": "estimators.bagging",
     "fit_ensemble": "estimators.ensembles",
+    "compare_searches": "estimators.comparison",
     "read_journal": "tracking.journal",
     "kubernetes_cluster": "executors.dask.kubernetes.session",
     "KubernetesError": "executors.dask.kubernetes.errors",

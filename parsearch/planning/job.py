@@ -48,4 +48,5 @@ class Job:
         # With routing, a pipeline's own score method may hand metadata to its transformers.
         routed = self.score_params and self.config["enable_metadata_routing"]
         known = (MetricScorer,) if routed else (MetricScorer, PassthroughScorer)
-        return all(type(scorer) in known for scorer in self.scorers.values())
+        scorers = self.scorers.values()
+        return all(type(scorer) in known or getattr(scorer, "outputs_only", False) for scorer in scorers)
