@@ -17,7 +17,6 @@ from sklearn import model_selection
 from sklearn.metrics import check_scoring
 from threadpoolctl import threadpool_limits
 
-from benchmarks import datasets
 from benchmarks.harness import ResultLog, describe_environment, markdown_table
 from benchmarks.workloads import FOLDS, WORKLOADS
 from parsearch.core.records import Candidate, Fold, Outcome, Request
@@ -45,6 +44,8 @@ class Recording:
     """The measured times of one workload's pieces of work."""
 
     def __init__(self, name: str, reuse: bool) -> None:
+        from benchmarks import datasets
+
         workload = WORKLOADS[name]
         search = workload.define().build(model_selection)
         X, y = getattr(datasets, workload.dataset)()

@@ -134,7 +134,8 @@ def _trial(fit: Callable[[], None], timeout: float) -> Finding:
 
     def attempt() -> None:
         try:
-            outcome.set_result(fit())
+            fit()
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 
