@@ -59,7 +59,7 @@ class _Bagging(HoldsLiveObjects):
 
     def _as_plain(self, X: Any, wrapped: bool = False) -> tuple[Estimator, Any]:
         """scikit-learn's estimator with these members, which works in this thread, and the X to give it."""
-        model = object.__new__(self._plain)
+        model: Estimator = object.__new__(self._plain)
         vars(model).update(
             {name: value for name, value in vars(self).items() if not hasattr(model, name)}, n_jobs=1
         )

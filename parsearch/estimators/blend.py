@@ -25,7 +25,7 @@ _ROUNDS = 20
 def blend(
     search: Any, ranked: Array, tested: Predictions, scorer: Any, labels: Array | None, most: int
 ) -> Estimator:
-    """``ranked`` are the finished candidates, best first, and ``scorer`` is None unless it reads predictions."""
+    """``ranked`` holds the finished candidates, best first. ``scorer`` is None if it needs the model."""
     if tested.actual.ndim != 1:
         raise ValueError("A blend needs one target for each row.")
     width = 1 if labels is None else len(labels)
@@ -73,7 +73,7 @@ def blend(
 def _greedy(products: Array, most: int) -> list[dict[int, int]]:
     """Start from the first model, and keep adding a vote for whichever lowers the squared error most.
 
-    This is the ensemble selection of Caruana and others (2004). It gives the blend after each round, best first.
+    This is the ensemble selection of Caruana and others (2004). It gives each round's blend, best first.
     """
     votes, found = np.zeros(len(products)), []
     votes[0] = 1

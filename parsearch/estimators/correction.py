@@ -94,28 +94,66 @@ def by_folds(table: Array, candidates: Sequence[int]) -> Iterator[tuple[int, Sco
     return ((candidate, mean_of(table[candidate])) for candidate in candidates)
 
 
-def left_out_scores(candidates: Iterable[tuple[int, Scores]], draws: Array) -> Array:
-    """The score of each resample's winner on what the resample left out. One candidate is held at a time."""
-    best, winner = np.full(len(draws), -np.inf), np.zeros(len(draws), dtype=int)
-    left_out = np.full(len(draws), np.nan)
+class Contest:
+    """Each resample's winner, and its score on what the resample left out. Candidates enter one at a time."""
+
+    def __init__(self, draws: Array) -> None:
+        self._draws = draws
+        self._best, self._winner = np.full(len(draws), -np.inf), np.full(len(draws), -1)
+        self._left_out = np.full(len(draws), np.nan)
+        #: The scores on every resample of those who lead on any.
+        self._leaders: dict[int, Array] = {}
+        self._means: list[float] = []
+        self._noise = np.zeros((2, len(draws)))
+
+    def enter(self, candidate: int, scores: Scores) -> None:
+        drawn = scores(self._draws)
+        known = np.isfinite(drawn)
+        if not known.any():
+            return
+        self._means.append(drawn[known].mean())
+        noise = np.where(known, drawn - self._means[-1], 0)
+        self._noise += noise, noise**2
+        ahead = (drawn > self._best) | ((drawn == self._best) & (candidate < self._winner))
+        if ahead.any():
+            self._best[ahead], self._winner[ahead] = drawn[ahead], candidate
+            self._left_out[ahead] = scores((self._draws[ahead] == 0).astype(float))
+            self._leaders[candidate] = noise
+            self._leaders = {each: self._leaders[each] for each in np.unique(self._winner[self._winner >= 0])}
+
+    def interval(self, confidence: float) -> tuple[float, float, float]:
+        """The estimate and its bounds."""
+        scores = self._left_out[np.isfinite(self._left_out) & (self._draws == 0).any(axis=1)]
+        if len(scores) < len(self._draws) / 4:
+            raise ValueError(
+                "The metric is undefined on most resamples of the tested rows. There are too few."
+            )
+        estimate = float(scores.mean())
+        reach = np.quantile(scores, [(1 - confidence) / 2, (1 + confidence) / 2]) - estimate
+        low, high = reach * self._narrowing(scores.std() / _LEFT_OUT_SPREAD) / _LEFT_OUT_SPREAD
+        return estimate, estimate + min(float(low), 0), estimate + max(float(high), 0)
+
+    def _narrowing(self, single: float) -> float:
+        """The share of one candidate's error, ``single``, that the estimate has.
+
+        The estimate averages over winners, whose errors partly cancel. In simulation its own error is the
+        geometric mean of one winner's and that of their average. The rest counts as far as the candidates
+        truly differ, because only then does it matter which of them won.
+        """
+        average = sum(noise * np.mean(self._winner == each) for each, noise in self._leaders.items())
+        own = min(np.std(average) / single, 1) if single else 1
+        mean, mean_square = self._noise / len(self._means)
+        apart = np.var(self._means)
+        real = max(1 - np.mean(mean_square - mean**2) / apart, 0) if apart else 0
+        return math.sqrt(own + (1 - own) * real)
+
+
+def corrected(
+    candidates: Iterable[tuple[int, Scores]], draws: Array, confidence: float
+) -> tuple[float, float, float]:
+    contest = Contest(draws)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Some resamples lack a class. The search's folds have had their say.
         for candidate, scores in candidates:
-            drawn = scores(draws)
-            ahead = (drawn > best) | ((drawn == best) & (candidate < winner))
-            if ahead.any():
-                best[ahead], winner[ahead] = drawn[ahead], candidate
-                left_out[ahead] = scores((draws[ahead] == 0).astype(float))
-    usable = np.isfinite(left_out) & (draws == 0).any(axis=1)
-    if usable.sum() < len(draws) / 4:
-        raise ValueError("The metric is undefined on most resamples of the tested rows. There are too few.")
-    return left_out[usable]
-
-
-def interval(scores: Array, confidence: float) -> tuple[float, float, float]:
-    """The estimate and its bounds."""
-    estimate = float(scores.mean())
-    low, high = (
-        np.quantile(scores, [(1 - confidence) / 2, (1 + confidence) / 2]) - estimate
-    ) / _LEFT_OUT_SPREAD
-    return estimate, estimate + min(float(low), 0), estimate + max(float(high), 0)
+            contest.enter(candidate, scores)
+    return contest.interval(confidence)

@@ -45,7 +45,7 @@ def fit_ensemble(
     Parameters
     ----------
     estimator : estimator
-        scikit-learn's random forest, extra trees or bagging, or a pipeline that ends in one. It is not changed.
+        scikit-learn's random forest, extra trees or bagging, or a pipeline that ends in one.
     X, y
         The rows and their targets.
     n_jobs, client, progress
@@ -73,7 +73,7 @@ def fit_ensemble(
     (RandomForestClassifier(n_estimators=20, random_state=0), 20)
     """
     keywords = {"n_jobs": n_jobs, "client": client, "journal": journal, "fit_timeout": fit_timeout}
-    settings = Settings(**keywords, progress=progress).checked("fit_ensemble")  # type: ignore[arg-type]
+    settings = Settings(**keywords, progress=progress).checked("fit_ensemble")
     X, y, params = resolved(X, y, params, client)
     stages = specs.stages(estimator)
     last = stages[-1][1]
@@ -114,7 +114,9 @@ def fit_members(
     grow(model, plain, X, y, params, settings)
     if model.oob_score:
         score = partial(_out_of_bag, model, y, params)
-        vars(model).update(_on_a_worker(score, X, settings) if isinstance(X, RemoteData) else score(None, X))
+        model.__dict__.update(
+            _on_a_worker(score, X, settings) if isinstance(X, RemoteData) else score(None, X)
+        )
 
 
 def _on_a_worker(function: Any, X: Any, settings: Settings) -> Any:

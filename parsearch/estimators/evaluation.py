@@ -135,8 +135,8 @@ def _positive(labels: Array, pos_label: Any) -> Any:
         return known[1]
     if len(known) == 2:
         warnings.warn(
-            f"Either {known[0]!r} or {known[1]!r} could be the positive class, so precision, recall and f1 are "
-            "means over both. Name one with pos_label=.",
+            f"Either {known[0]!r} or {known[1]!r} could be the positive class, so precision, recall and f1 "
+            "are means over both. Name one with pos_label=.",
             UserWarning,
             stacklevel=3,
         )

@@ -135,4 +135,4 @@ def grow(
         learnt["estimator_"] = model.estimator
     for name in [name for name in vars(model) if name == "_raw" or (name.endswith("_") and name[0] != "_")]:
         delattr(model, name)
-    vars(model).update(learnt)
+    model.__dict__.update(learnt)

@@ -6,7 +6,7 @@ ordinary cross-validation.
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
@@ -51,7 +51,7 @@ class Tuned:
 
 
 class Refitter(BaseEstimator):
-    """The estimator of the outer folds. Given a `Tuned`, it becomes that search, whose ``fit`` only refits."""
+    """The outer folds' estimator. Given a `Tuned`, it becomes that search, whose ``fit`` only refits."""
 
     def __init__(self, tuned: Tuned | None = None) -> None:
         self.tuned = tuned
@@ -84,7 +84,7 @@ def placement(search: Estimator, outer: Settings) -> Settings:
 
 
 def open_host(job: Job, settings: Settings) -> Session | None:
-    """The session for the inner fits, or None unless the job's estimator is a search that can be opened up."""
+    """The session for the inner fits, or None unless the estimator is a search that can be opened up."""
     if not isinstance(job.estimator, Search) and type(job.estimator) not in _OURS:
         return None
     search = _as_ours(job.estimator)
@@ -114,11 +114,14 @@ def tune(host: Session, job: Job, folds: Sequence[Fold]) -> list[Tuned]:
         for fold in folds:
             guests.append(_Guest(host, job, fold.train_rows(count_rows(job.X))))
             stack.callback(guests[-1].coroutine.close)
-        # Searches advance together and in order, so that timing cannot change what each one draws.
         paused = guests
-        while lanes := {guest: lane for guest in paused if (lane := guest.coroutine.advance())}:
-            paused = list(lanes)
-            host.run(_Counted(list(lanes.values()), host, guests))
+        while paused:
+            # Searches advance together and in order, so that timing cannot change what each one draws.
+            with host.drawing():
+                wanted = {guest: each for guest in paused if (each := guest.coroutine.advance()) is not None}
+            paused = list(wanted)
+            if paused:
+                host.run(_Counted([guest.lane(each) for guest, each in wanted.items()], host, guests))
     return [guest.tuned() for guest in guests]
 
 
@@ -142,7 +145,7 @@ class _Guest:
 
     def __init__(self, host: Session, job: Job, rows: Array) -> None:
         self.session: Session | None = None
-        self.coroutine: Coroutine[Lane] = Coroutine(self._search)
+        self.coroutine: Coroutine[Strategy] = Coroutine(self._search)
         self.host = host
         self._job = job
         self._rows = rows
@@ -160,9 +163,9 @@ class _Guest:
         twin = self._twin
         del twin._begin
         run, metric = twin._begin(*arguments)
-        settings = replace(run.session.settings, journal=None, progress=False)
+        settings = replace(run.session.settings, journal=self.host.settings.journal, progress=False)
         leading = twin.refit if isinstance(twin.refit, str) else None
-        run.session = self.session = _GuestSession(self, run.session.job, settings, leading)
+        run.session = self.session = _GuestSession(self.coroutine, run.session.job, settings, leading)
         run.refit = lambda index, context: Outcome(index, REFIT)
         return run, metric
 
@@ -176,7 +179,9 @@ class _Guest:
         y = None if job.y is None else split_rows(BaseEstimator(), job.y, None, rows)[0]
         return np.broadcast_to(0.0, (len(rows), *getattr(job.X, "shape", (0,))[1:])), y, params
 
-    def lane(self, session: Session, strategy: Strategy) -> Lane:
+    def lane(self, strategy: Strategy) -> Lane:
+        session = self.session
+        assert session is not None
         rows, new = self._rows, session.folds[len(self._folds) :]
         if new:
             self._folds += self.host.add_folds(
@@ -200,22 +205,25 @@ class _Guest:
         if type(search) is not type(self._job.estimator):  # The user's was scikit-learn's, and stays so.
             fitted = {name: value for name, value in vars(search).items() if name.endswith("_")}
             search = clone(self._job.estimator)
-            vars(search).update({name: fitted[name] for name in fitted.keys() - {"work_", "history_"}})
+            search.__dict__.update({name: fitted[name] for name in fitted.keys() - {"work_", "history_"}})
         return Tuned(search, self.coroutine.error, seconds)
 
 
 class _GuestSession(Session):
     """Keeps a search's own records, but has the host run its strategies."""
 
-    def __init__(self, guest: _Guest, job: Job, settings: Settings, metric: str | None) -> None:
+    def __init__(
+        self, coroutine: Coroutine[Strategy], job: Job, settings: Settings, metric: str | None
+    ) -> None:
         super().__init__(job, settings, metric)
-        self._guest = guest
+        self._coroutine = coroutine
 
-    def drawing(self, purpose: str = "candidates") -> AbstractContextManager[None]:
-        return self._guest.host.drawing(purpose)
+    def __enter__(self) -> Self:
+        """The journal is the host's to open."""
+        return self
 
     def run(self, strategy: Strategy, budgeted: bool = True) -> bool:
-        self._guest.coroutine.pause(self._guest.lane(self, strategy))
+        self._coroutine.pause(strategy)
         return True
 
 

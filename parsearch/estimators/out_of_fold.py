@@ -17,6 +17,7 @@ from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.tracking.keeping import MOST_LABELS
 from parsearch.tracking.kept import KEPT_BYTES, LABELS, Confusions, Keep, Outputs, methods_of, tested_rows
 from parsearch.tracking.labels import code_type, column_of, labels_of
+from parsearch.tracking.work import Work
 
 #: The most bytes of recomputed predictions that are held at once.
 WORKING_BYTES = 256 * 2**20
@@ -79,13 +80,14 @@ class Memory:
         def listen(outcome: Outcome) -> None:
             self.confusions.add(outcome, merit)
             self.outputs.add(outcome)
+            Work.count(run.session.work, outcome)
 
-        count = run.session.work.count
-        run.session.work.count = lambda outcome: (count(outcome), listen(outcome))
+        # Every result is counted exactly once, resumed or not. `conclude` takes this off again.
+        run.session.work.__dict__["count"] = listen
 
     def conclude(self, run: SearchRun) -> None:
         session = run.session
-        vars(session.work).pop("count", None)
+        session.work.__dict__.pop("count", None)
         if self.confusions or is_classifier(session.job.estimator):
             self.labels = labels_of(session.job.y)
         for folds in chunks(session.folds, max(run.search.n_splits_, 1)):

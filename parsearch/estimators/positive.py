@@ -72,7 +72,7 @@ class AgainstRest(MetricScorer):
     @classmethod
     def of(cls, scorer: Any, label: Any, as_flags: bool) -> "AgainstRest":
         made = object.__new__(cls)
-        vars(made).update(vars(scorer), label=label, as_flags=as_flags)
+        made.__dict__.update(vars(scorer), label=label, as_flags=as_flags)
         return made
 
     def _score(self, shared_responses: Any, estimator: Estimator, X: Any, y: Any, **params: Any) -> float:

@@ -26,7 +26,7 @@ _SHARE = [Interval(Real, 0, 1, closed="neither")]
 _CONSTRAINTS = {
     "confidence": _SHARE,
     "alpha": _SHARE,
-    "n_resamples": [Interval(Integral, 20, 20_000, closed="both")],
+    "n_resamples": [Interval(Integral, 20, 5000, closed="both")],
     "max_members": [Interval(Integral, 1, None, closed="left")],
 }
 
@@ -64,7 +64,7 @@ class Selection:
 
     @property
     def out_of_fold_(self: Any) -> OutOfFold:
-        """The winner's predictions of the tested rows, if they were kept: ``rows``, ``actual``, ``predicted``."""
+        """The winner's :meth:`out_of_fold` predictions, if they were kept."""
         try:
             return self.out_of_fold(int(self.best_index_))
         except ValueError as error:
@@ -174,11 +174,9 @@ class Selection:
             units = correction.units_of(measure, random)
             resampled, count = "rows" if measure.tested.truth.groups is None else "groups", units.max() + 1
             scorings = correction.by_rows(measure, ranked, units)
-        scores = correction.left_out_scores(scorings, correction.draw(count, n_resamples, random))
+        bounds = correction.corrected(scorings, correction.draw(count, n_resamples, random), confidence)
         best = float(field.scores[ranked[0]].mean())
-        return correction.CorrectedScore(
-            *correction.interval(scores, confidence), best, confidence, len(ranked), resampled
-        )
+        return correction.CorrectedScore(*bounds, best, confidence, len(ranked), resampled)
 
     def compare(
         self: Any,

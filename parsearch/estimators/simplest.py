@@ -82,7 +82,7 @@ def _complexities(settings: Sequence[Mapping[str, Any]], by: By) -> list[Any]:
 
 
 def _ranks(settings: Sequence[Mapping[str, Any]], name: str, direction: int) -> Array:
-    """From simplest to most complex, within 0 and 1. Values with no order, such as "sqrt", sit in the middle."""
+    """From simplest to most complex, within 0 and 1. Unordered values, such as "sqrt", sit midway."""
     sizes = np.array([_size(name, params.get(name, "")) for params in settings])
     known, ranks = ~np.isnan(sizes), np.full(len(sizes), 0.5)
     dense = rankdata(direction * sizes[known], method="dense")
