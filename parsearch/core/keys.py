@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from parsearch.core.specs import ATOMS, is_estimator, is_native, parameters
+from parsearch.core.specs import ATOMS, is_estimator, is_native, origin, parameters
 
 _SETTINGS = ("_sklearn_output_config", "_metadata_request")
 
@@ -35,6 +35,9 @@ class Describer:
             return "{" + ",".join(f"{self(key)}:{self(item)}" for key, item in value.items()) + "}"
         if kind is np.ndarray and not value.dtype.hasobject:
             return f"array({value.dtype},{value.shape},{blake2b(value.tobytes()).hexdigest()})"
+        base, params = origin(value)
+        if params:
+            return f"set({self(base)},{self(dict(params))})"
         clones_plainly = getattr(kind, "__sklearn_clone__", None) in (None, BaseEstimator.__sklearn_clone__)
         if is_estimator(value) and clones_plainly:
             return self.header(value) + self(parameters(value))

@@ -1,11 +1,12 @@
 """Unfitted estimators as values: configured without cloning, and split into stages.
 
 A *spec* is an estimator that is never fitted or changed, so specs may share parts. ``clone`` and
-``set_params`` cost about a millisecond on a pipeline, which is more than many shared fits.
+``set_params`` cost about a millisecond on a pipeline, which is more than many shared fits. Only
+scikit-learn's own classes take that shortcut: any other is cloned and set just as scikit-learn would.
 """
 
-import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from parsearch.core.records import Estimator
 
 ATOMS = (type(None), bool, int, float, str, bytes, np.generic)
+_ORIGIN = "_parsearch_origin"
 _PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
 
 
@@ -63,26 +65,42 @@ def instantiate(base: Estimator, params: Mapping[str, Any]) -> Estimator:
 
 def configure(base: Estimator, params: Mapping[str, Any]) -> Estimator:
     """The spec of a candidate. Raises scikit-learn's own error for a parameter that does not exist."""
-    try:
-        return _configure(base, {name: _unfitted(value) for name, value in params.items()})
-    except (KeyError, AttributeError, TypeError, ValueError):
-        return instantiate(base, params)
+    with suppress(KeyError, AttributeError, TypeError, ValueError):
+        return _configure(base, _inside(dict(params), _unfitted))
+    return instantiate(base, params)
+
+
+def origin(spec: Estimator) -> tuple[Estimator, Mapping[str, Any]]:
+    """What a spec was cloned from, and the parameters then set, which ``get_params`` may not show."""
+    owner, base, params = getattr(spec, "__dict__", {}).get(_ORIGIN, (None, spec, {}))
+    return (base, params) if owner == id(spec) else (spec, {})  # A copy may have been changed since.
+
+
+def _inside(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A value with ``change`` applied to everything in its containers, as far as ``clone`` would look."""
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)(_inside(item, change) for item in value)
+    if type(value) is dict:
+        return {key: _inside(item, change) for key, item in value.items()}
+    return value if isinstance(value, ATOMS) else change(value)
 
 
 def _unfitted(value: Any) -> Any:
-    return clone(value, safe=False) if is_estimator(value) or isinstance(value, list) else value
+    """Drop the fitted state of scikit-learn's estimators. Other objects stay, so they can be recognised."""
+    if not is_native(value):
+        return value
+    parts = {name: item for name, item in parameters(value).items() if not isinstance(item, ATOMS)}
+    return replaced(clone(replaced(value, **dict.fromkeys(parts))), **_inside(parts, _unfitted))
 
 
 def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
     if not params:
         return spec
-    kind = type(spec)
-    holder = _PARTS.get(kind.__name__) if is_native(spec) else None
-    usual = ("set_params", "get_params", "__sklearn_clone__", "__setattr__")
-    plain = all(getattr(kind, name, None) is getattr(BaseEstimator, name) for name in usual)
-    # A parameter that is not a plain attribute may be a property, whose setter has to run.
-    if holder is None and not (plain and all(name.partition("__")[0] in vars(spec) for name in params)):
-        return instantiate(spec, params)
+    holder = _PARTS.get(type(spec).__name__)
+    if not is_native(spec) or (holder is None and type(spec).set_params is not BaseEstimator.set_params):
+        made = instantiate(spec, params)
+        vars(made)[_ORIGIN] = (id(made), spec, params)
+        return made
     own = parameters(spec)
     if holder:
         parts = [list(part) for part in params.get(holder, own[holder])]
@@ -105,11 +123,14 @@ def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
     return replaced(spec, **changes)
 
 
-def fresh(spec: Estimator) -> Estimator:
+def fresh(spec: Any) -> Any:
     """An estimator that can be fitted without touching the spec."""
-    if is_native(spec) and all(isinstance(value, ATOMS) for value in vars(spec).values()):
-        return replaced(spec)
-    return copy.deepcopy(spec)
+    base, params = origin(spec)
+    if params:
+        return instantiate(base, params)
+    if is_native(spec):
+        return replaced(spec, **_inside(vars(spec), fresh))
+    return clone(spec, safe=False)
 
 
 def is_harmless(value: Any) -> bool:
@@ -141,7 +162,8 @@ def _splits(spec: Estimator) -> bool:
     names, steps = zip(*spec.steps, strict=True)
     reserved = _parameter_names(spec.__class__)
     return (
-        len(set(names)) == len(names)
+        (spec.memory is None or isinstance(spec.memory, str) or hasattr(spec.memory, "cache"))
+        and len(set(names)) == len(names)
         and not any("__" in name or name in reserved for name in names)
         and all(_skipped(step) or hasattr(step, "transform") for step in steps[:-1])
         and hasattr(steps[-1], "fit")
@@ -155,6 +177,13 @@ def stages(spec: Estimator, name: str = "") -> list[tuple[str, Estimator]]:
         return [(name, spec)]
     steps = [(f"{name}/{label}", step) for label, step in spec.steps if not _skipped(step)]
     return [stage for label, step in steps for stage in stages(step, label)]
+
+
+def ends_pipeline(spec: Estimator, index: int) -> bool:
+    """Whether a stage is the last of some pipeline, which will then require it to look fitted."""
+    names = [name for name, _ in stages(spec)]
+    holder = names[index].rpartition("/")[0]
+    return _splits(spec) and not any(name.startswith(holder + "/") for name in names[index + 1 :])
 
 
 def assemble(spec: Estimator, fitted: Iterator[Estimator]) -> Estimator:

@@ -17,6 +17,7 @@ def evaluate_alone(bench: Bench, candidate: Candidate, fold: int, ask: Ask) -> O
     job = bench.job
     bench.heartbeat()
     bench.cache.trim()
+    bench.seed(fold, candidate.index)  # First, since a constructor may set a seed of its own.
     estimator = specs.instantiate(job.estimator, candidate.params)
     began = perf_counter()
     rows = split(job, bench.folds[fold], estimator)
@@ -24,7 +25,6 @@ def evaluate_alone(bench: Bench, candidate: Candidate, fold: int, ask: Ask) -> O
         X, y, fit_params = (lend(part, harmless=False) for part in (job.X, job.y, dict(job.fit_params)))
         rows = Split(Rows(X, y, job.score_params), None, fit_params)
     outcome = Outcome(candidate.index, fold)
-    bench.seed(fold, candidate.index)
     arguments = (rows.train.X,) if rows.train.y is None else (rows.train.X, rows.train.y)
     try:
         callbacks = _callbacks(candidate, fold, estimator, rows) if candidate.hooks else nullcontext()

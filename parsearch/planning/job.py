@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from sklearn.pipeline import Pipeline
 
 from parsearch.core.records import Estimator
 from parsearch.core.remote import RemoteData
@@ -45,8 +46,8 @@ class Job:
     @property
     def outputs_only(self) -> bool:
         """Whether scoring needs only the last stage's outputs. A custom scorer needs the whole model."""
-        # With routing, a pipeline's own score method may hand metadata to its transformers.
-        routed = self.score_params and self.config["enable_metadata_routing"]
+        # With routing, a pipeline's own score method checks metadata, and may hand it to its transformers.
+        routed = self.config["enable_metadata_routing"] and isinstance(self.estimator, Pipeline)
         known = (MetricScorer,) if routed else (MetricScorer, PassthroughScorer)
         scorers = self.scorers.values()
         return all(type(scorer) in known or getattr(scorer, "outputs_only", False) for scorer in scorers)

@@ -53,7 +53,8 @@ class Target:
     def errors(self, predicted: Any) -> Array | None:
         if not self.matches(predicted) or predicted.dtype != np.float64 or not np.isfinite(predicted).all():
             return None
-        return self.y - predicted
+        # scikit-learn's arithmetic on narrower types has changed between releases.
+        return self.y - predicted if self.y.dtype in (np.float64, np.int64) else None
 
 
 Quick = Callable[[Target, Any], float | None]

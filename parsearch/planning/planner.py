@@ -127,7 +127,7 @@ class Planner:
         # One invalid value must fail alone, so it never joins a family.
         valid = all(self._is_valid(estimator, key, params[key], text) for key, text in texts.items())
         rule = find_rule(estimator, self._share == "approximate", self._outputs_only) if valid else None
-        if rule is None and not specs.is_native(estimator):
+        if rule is None and (not specs.is_native(estimator) or specs.origin(estimator)[1]):
             key = digest(name, self._describe(estimator))
             return _Step(key, key, key, None, harmless, max(size, 1))
         header = (name, self._describe.header(estimator))

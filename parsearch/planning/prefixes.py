@@ -10,7 +10,7 @@ from parsearch.core.sizes import size_of
 from parsearch.planning.bench import Bench
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
-from parsearch.planning.rows import Split, require_equal, split
+from parsearch.planning.rows import Split, split
 from parsearch.planning.training import StageTraining
 
 
@@ -90,22 +90,18 @@ class Prefixes:
     def _compute(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
         bench, stage = self._bench, member.stages[depth - 1]
         before = self.get(member, depth - 1, fold, ask)
-        if ask.train_scores:  # The rows are needed again, as they are now.
-            before = before._replace(owned=False)
         siblings = self._siblings.get(stage.family, {})
         if size_of(before.train) * len(siblings) > bench.cache.limit // 4:
             siblings = {}
         members = list({stage.key: member, **siblings}.values())
         whole = [specs.configure(bench.job.estimator, each.candidate.params) for each in members]
         stage = stage._replace(harmless=all(each.stages[depth - 1].harmless for each in members))
-        training = self.training(member, depth - 1, fold, whole[0], before, stage.harmless)
-        watched = not stage.harmless and (ask.train_scores or len(bench.job.scorers) > 1)
+        training = self.training(member, depth - 1, fold, whole[0], before, stage.harmless, ask)
+        watched = ask.train_scores or len(bench.job.scorers) > 1  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
         wanted = before
         for variant in training.variants(variants, [each.stages[depth - 1].key for each in members]):
             model, output, test, again = variant.model, variant.output, None, None
-            if watched and ask.train_scores:
-                require_equal(before.train, training.lent)
             if output is None:
                 output = training.transform(model, before.train, "train", watched)
             began = perf_counter()
@@ -125,7 +121,14 @@ class Prefixes:
         return wanted
 
     def training(
-        self, member: Member, index: int, fold: int, whole: Estimator, before: Prefix, harmless: bool
+        self,
+        member: Member,
+        index: int,
+        fold: int,
+        whole: Estimator,
+        before: Prefix,
+        harmless: bool,
+        ask: Ask,
     ) -> StageTraining:
         """The training rows of the member's stage at ``index``."""
         rows = self.targets(fold)
@@ -141,4 +144,6 @@ class Prefixes:
             fold=fold,
             transformer=index < len(member.stages) - 1,
             owned=before.owned,
+            watched=ask.train_scores,
+            ends_pipeline=specs.ends_pipeline(whole, index),
         )

@@ -1,8 +1,9 @@
 """A fold's rows, and how they are handed to code that might write to them."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import pickle
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import joblib
@@ -32,7 +33,7 @@ class Split(NamedTuple):
 
 def split(job: Job, fold: Fold | None, estimator: Estimator = _NOT_PAIRWISE, with_X: bool = True) -> Split:
     """New copies of a fold's rows, sliced as scikit-learn slices them. Without a fold, the job's own data."""
-    if fold is None or (fold.train is None and not len(fold.test)):
+    if fold is None or (fold.train is None and not len(fold.test) and job.scorer is None):
         return Split(Rows(job.X, job.y, job.score_params), None, job.fit_params)
     train = fold.train_rows(count_rows(job.X))
 
@@ -60,6 +61,9 @@ def lend(data: Any, harmless: bool) -> Any:
         return data
     if type(data) is list and all(type(item) is str for item in data):
         return list(data)
+    if type(data) is list or (isinstance(data, np.ndarray) and data.dtype.hasobject):
+        with suppress(Exception):  # Several times quicker than deepcopy, where it works.
+            return pickle.loads(pickle.dumps(data))
     return copy.deepcopy(data)
 
 
@@ -68,7 +72,7 @@ class WritesToInput(Exception):
 
 
 def require_equal(original: Any, lent: Any) -> None:
-    if lent is None:
+    if lent is None or lent is original:
         return
     if sparse.issparse(original):
         same = not (original != lent).nnz
@@ -80,11 +84,3 @@ def require_equal(original: Any, lent: Any) -> None:
         same = joblib.hash(original) == joblib.hash(lent)
     if not same:
         raise WritesToInput
-
-
-@contextmanager
-def unchanged(data: Any, watched: bool) -> Iterator[None]:
-    before = lend(data, harmless=False) if watched else None
-    yield
-    if watched:
-        require_equal(before, data)

@@ -7,6 +7,7 @@ from numbers import Number
 from traceback import format_exc
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.metrics import get_scorer
 
 from parsearch.core.records import Estimator
@@ -93,20 +94,21 @@ def _metric(
         return scorer._score(partial(cached_response, responses), model, rows.X, lend(rows.y, harmless=False))
 
     quick = quick_version(scorer._score_func, scorer._kwargs)
-    key = (name, id(scorer))
+    # Whether scikit-learn accepts a model for a metric depends on its classes, so they are part of the key.
+    key = (name, id(scorer), type(model), *np.ravel(getattr(model, "classes_", None)).tolist())
     if quick is None or target.trusted.get(key) is False:
         return exactly()
     method = response_method_of(model, scorer._response_method).__name__
+    if key not in target.trusted:
+        exact = exactly()
+        value = quick(target, responses[method])
+        if value is not None:
+            target.trusted[key] = bool(scorer._sign * value == exact)
+        return exact
     if method == "predict" and method not in responses:
         responses[method] = model.predict(rows.X)
     value = quick(target, cached_response(responses, model, method, rows.X))
-    if value is None:
-        return exactly()
-    if key not in target.trusted:
-        exact = exactly()
-        target.trusted[key] = bool(scorer._sign * value == exact)
-        return exact
-    return scorer._sign * value
+    return exactly() if value is None else scorer._sign * value
 
 
 def _number(value: Any, scorer: Any) -> Any:

@@ -1,8 +1,11 @@
 """One group on one fold: the shared prefix, then the variants of the last stage."""
 
+import copy
+import pickle
 from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 from parsearch.core import specs
 from parsearch.core.records import Outcome
@@ -22,7 +25,7 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     whole = [specs.configure(bench.job.estimator, members[0].candidate.params) for members in equals]
     harmless = all(member.stages[-1].harmless for member in group.members)
     prefix = prefixes.get(first, depth, fold, ask)
-    training = prefixes.training(first, depth, fold, whole[0], prefix, harmless)
+    training = prefixes.training(first, depth, fold, whole[0], prefix, harmless, ask)
     rows = prefixes.targets(fold)
     assert rows.test is not None
     source = prefix if bench.outputs_only or not depth else prefixes.raw(fold)
@@ -35,7 +38,10 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     def assess(variant: Variant, candidate: int) -> Outcome:
         model = variant.model
         if not bench.outputs_only:
-            model = specs.assemble(whole[variant.position], iter((*prefix.steps, model)))
+            # A custom scorer may change the model, by refitting it for instance.
+            steps = _own_copy(prefix.steps, all(stage.harmless for stage in first.stages[:-1]))
+            model = _own_copy(model, harmless) if first.stages[-1].rule and len(equals) > 1 else model
+            model = specs.assemble(whole[variant.position], iter((*steps, model)))
         outcome = Outcome(candidate, fold, fit_time=prefix.fit_seconds + (variant.seconds or 0.0))
         began = perf_counter()
         bench.assess(
@@ -43,9 +49,7 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
         )
         outcome.score_time = prefix.test_seconds + perf_counter() - began
         if ask.train_scores:
-            # scikit-learn scores the very rows that the estimator was fitted on, written to or not.
-            own = depth == 0 and first.stages[-1].rule is None and not harmless
-            X = training.lent if own else train.X if same_rows else lend(train.X, False)
+            X = train.X if same_rows else lend(train.X, False)
             bench.assess_training(outcome, model, train._replace(X=X), quick=True)
         return outcome
 
@@ -61,3 +65,7 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
         for member in members:
             yield replace(outcome, candidate=member.candidate.index, shared=training.fits == fits)
             fits = training.fits
+
+
+def _own_copy(fitted: Any, harmless: bool) -> Any:
+    return pickle.loads(pickle.dumps(fitted)) if harmless else copy.deepcopy(fitted)

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted
 
 from parsearch.core import specs
 from parsearch.core.keys import digest
@@ -14,7 +15,7 @@ from parsearch.core.sizes import size_of
 from parsearch.core.sklearn_private import slice_parameters
 from parsearch.planning.bench import Bench
 from parsearch.planning.plan import Stage
-from parsearch.planning.rows import lend, require_equal, unchanged
+from parsearch.planning.rows import lend, require_equal
 from parsearch.sharing.registry import find_rule
 from parsearch.sharing.rule import Variant
 from parsearch.sharing.threads import spread_over
@@ -23,7 +24,11 @@ T = TypeVar("T")
 
 
 class StageTraining:
-    """The `parsearch.sharing.rule.Training` that rules receive."""
+    """The `parsearch.sharing.rule.Training` that rules receive.
+
+    X may be written to if it is ``owned``. If it is ``watched``, scikit-learn would use it again as the fit
+    left it, so a fit that writes to it cannot be shared.
+    """
 
     def __init__(
         self,
@@ -35,6 +40,8 @@ class StageTraining:
         fold: int,
         transformer: bool,
         owned: bool = False,
+        watched: bool = False,
+        ends_pipeline: bool = False,
     ) -> None:
         self.X, self.y, self.params = data
         self.outputs_only = bench.outputs_only
@@ -43,14 +50,14 @@ class StageTraining:
         self.describe = bench.describe
         #: Estimator fits made so far.
         self.fits = 0
-        #: The X of the latest fit, as that fit left it.
-        self.lent: Any = None
         self._bench = bench
         self._place = place
         self._stage = stage
         self._fold = fold
         self._transformer = transformer
-        self._owned = owned and stage.rule is None
+        self._owned = owned and stage.rule is None and not watched
+        self._watched = watched and not stage.harmless
+        self._ends_pipeline = ends_pipeline
         self._recalled_seconds = 0.0
         self._part = ["train"]  # Shared with the trainings of branches.
 
@@ -89,21 +96,20 @@ class StageTraining:
     def transform(self, model: Estimator, X: Any, part: str, watched: bool) -> Any:
         """Apply a fitted variant to the test or training rows."""
         self._part[0] = part
-        lent = lend(X, self._stage.harmless)
-        with unchanged(lent, watched):
-            return model.transform(lent)
+        return _transform(model, X, self._stage.harmless, watched)
 
     def _fit(
         self, spec: Estimator, X: Any, transform: bool, order: Any = None
     ) -> tuple[Estimator, float, Any]:
         began = perf_counter()
         model, harmless, output = specs.fresh(spec), self._stage.harmless, None
-        if X is None:
-            X = self.X if self._owned else lend(self.X, harmless)
-        self.lent = X
+        original = self.X if X is None else X
+        if X is None and not self._owned:
+            X = lend(self.X, harmless)
+        X = original if X is None else X
         y, params = lend(self.y, harmless), lend(dict(self.params), harmless)
         if order is not None:
-            y, params = _safe_indexing(y, order), slice_parameters(X, params, order)
+            y, params = _safe_indexing(y, order), slice_parameters(self.X, params, order)
         if transform and hasattr(model, "fit_transform"):
             output = model.fit_transform(X, y, **params)
         elif transform:
@@ -113,23 +119,38 @@ class StageTraining:
             arguments = (X,) if y is None and len(self._place) == 1 else (X, y)
             with spread_over(model, self.cores):
                 model.fit(*arguments, **params)
-        return model, perf_counter() - began, output
+        seconds = perf_counter() - began
+        if self._watched:
+            require_equal(original, X)
+        if order is None and not harmless and (self._transformer or self._watched):
+            require_equal(self.y, y)
+        if self._ends_pipeline and not specs.is_native(model):
+            check_is_fitted(model)
+        return model, seconds, output
 
-    def branch(self, spec: Estimator, X: Any, name: str, key: Hashable) -> Variant:
+    def branch(self, whole: Estimator, index: int, X: Any, name: str, key: Hashable) -> Variant:
+        path, spec = specs.stages(whole, name)[index]
         if specs.is_native(spec):
             spec._validate_params()
-        seed, harmless = digest(self._stage.family, name), specs.is_harmless(spec)
-        stage = Stage(seed, seed, find_rule(spec), harmless)
-        place = (*self._place, key)
-        inner = StageTraining(self._bench, place, stage, (X, self.y, {}), fold=self._fold, transformer=True)
+        seed = digest(self._stage.family, path)
+        inner = StageTraining(
+            self._bench,
+            (*self._place, key),
+            Stage(seed, seed, find_rule(spec), specs.is_harmless(spec)),
+            (X, self.y, {}),
+            fold=self._fold,
+            transformer=True,
+            watched=index == 0,  # In scikit-learn the other branches may see what this one writes.
+            ends_pipeline=specs.ends_pipeline(whole, index),
+        )
         inner._part = self._part
         (variant,) = inner.variants([spec], [seed])
         self.fits += inner.fits
-        if not harmless:  # In scikit-learn the other branches would see what this one wrote.
-            require_equal(X, inner.lent)
-        if variant.output is None:
-            return replace(variant, output=variant.model.transform(lend(X, harmless)))
-        return variant
+        output = self.apply(variant.model, X, index == 0) if variant.output is None else variant.output
+        return replace(variant, output=output)
+
+    def apply(self, model: Estimator, X: Any, first: bool) -> Any:
+        return _transform(model, X, specs.is_harmless(model), first)
 
     def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
         key = (key,) if across_folds else (self._fold, self._place, key)
@@ -142,3 +163,11 @@ class StageTraining:
         if size_of(value) <= self._bench.cache.limit:
             self._bench.cache.put(key, (value, perf_counter() - began))
         return value
+
+
+def _transform(model: Estimator, X: Any, harmless: bool, watched: bool) -> Any:
+    lent = lend(X, harmless)
+    output = model.transform(lent)
+    if watched and not harmless:
+        require_equal(X, lent)
+    return output

@@ -58,31 +58,30 @@ class _Branch:
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         training = self._training
         key: Hashable = (self._name, self._columns)
-        for name, step in specs.stages(self._spec, self._name):
+        for index, (_, step) in enumerate(specs.stages(self._spec)):
             before, key = key, (key, training.describe(step))
-            model, X = training.remember(key, partial(self._fit_step, step, X, name, before))
+            model, X = training.remember(key, partial(self._fit_step, index, X, before))
             self._steps.append((key, model))
         return copy.copy(X)  # The holder renames the columns of frames in place.
 
-    def _fit_step(self, step: Estimator, X: Any, name: str, key: Hashable) -> tuple[Estimator, Any]:
-        variant = self._training.branch(step, X, name, key)
+    def _fit_step(self, index: int, X: Any, key: Hashable) -> tuple[Estimator, Any]:
+        variant = self._training.branch(self._spec, index, X, self._name, key)
         return variant.model, variant.output
 
     def transform(self, X: Any) -> Any:
         part = self._training.part()
-        for key, model in self._steps:
+        for index, (key, model) in enumerate(self._steps):
             # Keyed by the fitted step too: if it was dropped and fitted again, it may be another model.
-            _, X = self._training.remember((key, part, id(model)), partial(_apply, model, X))
+            _, X = self._training.remember((key, part, id(model)), partial(self._apply, model, X, index == 0))
         return copy.copy(X)
+
+    def _apply(self, model: Estimator, X: Any, first: bool) -> tuple[Estimator, Any]:
+        return model, self._training.apply(model, X, first)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         for _, model in self._steps:
             input_features = model.get_feature_names_out(input_features)
         return input_features
-
-
-def _apply(model: Estimator, X: Any) -> tuple[Estimator, Any]:
-    return model, model.transform(X if specs.is_harmless(model) else copy.deepcopy(X))
 
 
 RULES = dict.fromkeys(_HOLDERS, (SharedBranches(),))

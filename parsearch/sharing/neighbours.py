@@ -1,10 +1,12 @@
 """Nearest neighbours: one query at the largest k serves every k and every weighting."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils import _safe_indexing
 
@@ -23,7 +25,8 @@ class OneQuery(SharingRule):
 
     def applies(self, estimator: Estimator) -> bool:
         plain_weights = estimator.weights in ("uniform", "distance")
-        return plain_weights and estimator.n_neighbors is not None and estimator.metric != "precomputed"
+        ordered = estimator.metric not in ("precomputed", "nan_euclidean")
+        return plain_weights and ordered and estimator.n_neighbors is not None
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         n_rows = count_rows(training.X)
@@ -58,6 +61,8 @@ class _Query:
     def __init__(self, fitted: Estimator, X: Any) -> None:
         self._fitted, self._X = fitted, X
         self._distances, self._indices = fitted.kneighbors(X, fitted.n_neighbors + _LOOK_AHEAD)
+        if np.isnan(self._distances).any():
+            raise FloatingPointError("No order of neighbours can be read from distances of NaN.")
         self._latest: dict[tuple[int, bytes], Array] = {}
         labels = np.asarray(fitted._y).reshape(fitted.n_samples_fit_, -1)[self._indices]
         tied = self._distances[:, 1:] == self._distances[:, :-1]
@@ -76,9 +81,35 @@ class _Query:
         if key not in self._latest:
             indices = self._indices[:, :k].copy()
             if len(doubtful):
-                indices[doubtful] = self._fitted.kneighbors(_safe_indexing(self._X, doubtful), k)[1]
+                indices[doubtful] = self._again(doubtful, k)
             self._latest = {key: indices}
         return self._distances[:, :k], self._latest[key]
+
+    def _again(self, rows: Array, k: int) -> Array:
+        """The neighbours that a query of every row at this k gives these rows."""
+        fitted, n_rows = self._fitted, len(self._indices)
+        if fitted._fit_method != "brute" or fitted.effective_metric_ in (
+            "manhattan",
+            "chebyshev",
+            "minkowski",
+        ):
+            return fitted.kneighbors(_safe_indexing(self._X, rows), k)[1]
+        if fitted.effective_metric_ != "euclidean":
+            return fitted.kneighbors(self._X, k)[1][rows]
+        # BLAS rounds a row by its place in a chunk. So each keeps its place, in as few chunks as possible.
+        size = get_config()["pairwise_dist_chunk_size"]
+        whole = n_rows - n_rows % size
+        places: dict[int, int] = {}
+        taken: Counter[int] = Counter()
+        for row in rows[rows < whole].tolist():
+            places[row] = taken[row % size] * size + row % size
+            taken[row % size] += 1
+        packed = np.zeros(size * max(taken.values(), default=0), dtype=np.intp)
+        packed[list(places.values())] = list(places)
+        last = rows[rows >= whole]
+        query = np.append(packed, np.arange(whole, n_rows)) if len(last) else packed
+        answers = fitted.kneighbors(_safe_indexing(self._X, query), k)[1]
+        return answers[[*places.values(), *(last - whole + len(packed))]]
 
 
 RULES = dict.fromkeys((KNeighborsClassifier, KNeighborsRegressor), (OneQuery(),))

@@ -38,8 +38,11 @@ class Training(Protocol):
     def begin(self) -> None:
         """Announce a fit that the rule does by other means. It is counted, seeded and timed."""
 
-    def branch(self, spec: Estimator, X: Any, name: str, key: Hashable) -> "Variant":
-        """Fit a transformer on ``X``, which ``key`` identifies, with its own rule if it has one."""
+    def branch(self, whole: Estimator, index: int, X: Any, name: str, key: Hashable) -> "Variant":
+        """Fit one stage of a named branch on ``X``, which ``key`` identifies, with its own rule if any."""
+
+    def apply(self, model: Estimator, X: Any, first: bool) -> Any:
+        """Transform shared rows with a stage of a branch. The ``first`` must not write to them."""
 
     def part(self) -> str:
         """Which rows a transformer is now being applied to: ``"test"`` or ``"train"``."""

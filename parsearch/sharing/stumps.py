@@ -114,9 +114,6 @@ class Stump:
     def __sklearn_clone__(self) -> "Stump":
         return Stump(self._columns, self._memory)
 
-    def __deepcopy__(self, memo: Any) -> "Stump":
-        return self.__sklearn_clone__()
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"random_state": self.random_state}
 

@@ -1,5 +1,6 @@
 """Support vector machines: one kernel matrix, made with BLAS, for every ``C``."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 from typing import Any
@@ -16,9 +17,9 @@ from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, per_input, stand_in
 
-# Below these sizes libsvm's own kernel costs less than checking a matrix.
 _FEWEST_ROWS = 200
-_FEWEST_FEATURES_ALONE = 50
+_FEWEST_ROWS_TO_TRY = 1000
+_LARGEST_PRODUCT = 1e5
 _MOST_FEATURES_TO_MULTIPLY_AGAIN = 100
 _BLOCK_ENTRIES = 2**16
 
@@ -33,8 +34,7 @@ class SharedKernel(SharingRule):
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         X, began = _checked(training.X), perf_counter()
         n_rows, n_features = X.shape
-        worthwhile = n_rows >= _FEWEST_ROWS and (len(variants) > 1 or n_features >= _FEWEST_FEATURES_ALONE)
-        if not worthwhile or 16 * n_rows**2 > training.memory:
+        if n_rows < _FEWEST_ROWS or 16 * n_rows**2 > training.memory:
             return
         # libsvm drops rows without weight, and then reads the wrong columns of a precomputed kernel.
         weights = training.params.get("sample_weight")
@@ -44,6 +44,8 @@ class SharedKernel(SharingRule):
         # libsvm sorts the rows by class itself. Doing so first turns its scattered reads into runs.
         order = np.argsort(np.ravel(training.y), kind="stable") if is_classifier(spec) else np.arange(n_rows)
         X = X[order]
+        if not _well_conditioned(spec, gamma, X) or not _worthwhile(variants, X, order, training):
+            return
         # Fresh memory costs more than filling it, so one buffer serves every kernel of about this size.
         side = -(-n_rows // 64) * 64
         buffer = training.remember(("kernel", side), lambda: np.empty(side**2), across_folds=True)
@@ -71,6 +73,32 @@ class SharedKernel(SharingRule):
                 if hasattr(fitted, name)
             }
             yield Variant(position, stand_in(fitted, **methods), kernel_seconds + seconds)
+
+
+def _well_conditioned(spec: Estimator, gamma: float, X: Any) -> bool:
+    """Whether rounding, which differs from libsvm's, is too small to steer the solver."""
+    largest = row_norms(X, squared=True).max()
+    if spec.kernel == "rbf":
+        return bool(gamma * largest < _LARGEST_PRODUCT)
+    # Equal rows, as in discrete data, leave these kernels many optima for rounding to choose between.
+    distinct = len(np.unique(X @ np.sqrt(np.arange(2, X.shape[1] + 2))))
+    return bool(largest < _LARGEST_PRODUCT and distinct > 0.9 * X.shape[0])
+
+
+def _worthwhile(variants: Sequence[Estimator], X: Any, order: Array, training: Training) -> bool:
+    """libsvm computes only the kernel rows of support vectors. A small fit shows how many those will be."""
+    if X.shape[0] < _FEWEST_ROWS_TO_TRY:
+        return len(variants) > 1
+    sample = slice(None, None, 10)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            trial, _ = training.fit(variants[len(variants) // 2], X[sample], order[sample])
+    except ValueError:  # Such as a sample with one class.
+        return False
+    # Their share falls as the rows grow. The costs are nanoseconds for one entry of the kernel.
+    share = len(trial.support_) / len(order[sample]) / 2
+    features = X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1]
+    return len(variants) * share * (16 + 0.4 * features) > 8
 
 
 def _after(first: Callable[[Any], Any], second: Callable[[Any], Any]) -> Callable[[Any], Any]:

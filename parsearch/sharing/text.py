@@ -76,7 +76,12 @@ class TokeniseOnce(SharingRule):
             or not all(isinstance(each, str) for each in documents)
         ):
             return
-        if isinstance(first, TfidfVectorizer) and first.dtype not in (np.float32, np.float64):
+        wide = (
+            (np.float32, np.float64)
+            if isinstance(first, TfidfVectorizer)
+            else (np.float32, np.float64, np.int64)
+        )
+        if first.dtype not in wide:  # Other types are converted or overflow, each in its own way.
             return
         training.begin()
         first._validate_ngram_range()
