@@ -194,6 +194,7 @@ FAMILIES = {
         {"fit_intercept": [False], "solver": ["svd", "cholesky"]},
         {"alpha": -1.0},
         ("dense", "ties", "frame", "float32", "wide", "sparse"),
+        tolerance=1e-12,
     ),
     "counting naive Bayes": Family(
         "OneCount",
