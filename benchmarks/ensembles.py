@@ -54,11 +54,11 @@ def time_bagging(name: str, member: Any, members: int, X: Any, y: Any, repeats: 
 
 
 def bagging(repeats: int) -> str:
-    small, (X, y) = datasets.iris(), make_classification(10_000, 30, random_state=0)
+    small, (X, y) = datasets.iris(), make_classification(6000, 30, random_state=0)
     rows = [
         time_bagging("1,000 trees on 150 rows", DecisionTreeClassifier(), 1000, *small, repeats),
         time_bagging("20 SVMs on 3,000 rows", SVC(), 20, X[:3000], y[:3000], repeats),
-        time_bagging("20 SVMs on 10,000 rows", SVC(), 20, X, y, repeats),
+        time_bagging("20 SVMs on 6,000 rows", SVC(), 20, X, y, repeats),
     ]
     return markdown_table(["members", "scikit-learn", "parsearch", "time ratio"], rows)
 

@@ -33,7 +33,7 @@ def noise_search(seed: int, scoring: str, distinct: int = CANDIDATES) -> Any:
     from parsearch import GridSearchCV
 
     class NearerMean(ClassifierMixin, BaseEstimator):
-        """Linear discriminant analysis of one column, without input checks, so that fits take microseconds."""
+        """Discriminant analysis of one column, without input checks, so that a fit takes microseconds."""
 
         def __init__(self, column: int = 0) -> None:
             self.column = column

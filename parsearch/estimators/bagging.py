@@ -60,7 +60,7 @@ class _Bagging(HoldsLiveObjects):
     def _as_plain(self, X: Any, wrapped: bool = False) -> tuple[Estimator, Any]:
         """scikit-learn's estimator with these members, which works in this thread, and the X to give it."""
         model: Estimator = object.__new__(self._plain)
-        vars(model).update(
+        model.__dict__.update(
             {name: value for name, value in vars(self).items() if not hasattr(model, name)}, n_jobs=1
         )
         votes = getattr(self, "voting", "soft") == "hard"
@@ -78,7 +78,7 @@ class _Bagging(HoldsLiveObjects):
             )
         if is_frame(X):
             validate_data(self, X, skip_check_array=True, reset=False)
-        vars(model).pop("feature_names_in_", None)
+        model.__dict__.pop("feature_names_in_", None)
         model.estimators_features_ = [[0]] * len(self.estimators_)
         return model, row_numbers(X)
 

@@ -21,6 +21,9 @@ from parsearch.tracking.kept import methods_of
 _MOST_UNITS = 1000
 # Over resamples, a score on the rows left out has e - 1 times the variance of a score on all rows.
 _LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
+# Each row also trains the models that test the others. So luck sets candidates apart with between once and
+# twice the variance that resampling their predictions shows.
+_SHARED_TRAINING = 1.5
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ class Contest:
         own = min(np.std(average) / single, 1) if single else 1
         mean, mean_square = self._noise / len(self._means)
         apart = np.var(self._means)
-        real = max(1 - np.mean(mean_square - mean**2) / apart, 0) if apart else 0
+        real = max(1 - _SHARED_TRAINING * np.mean(mean_square - mean**2) / apart, 0) if apart else 0
         return math.sqrt(own + (1 - own) * real)
 
 

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from parsearch.core.records import Array
 from parsearch.estimators.folding import Folded
-from parsearch.tracking.kept import tested_rows
+from parsearch.tracking.kept import rows_tested
 from parsearch.tracking.labels import column_of, encode
 from parsearch.tracking.tallies import Tallies
 
@@ -60,7 +60,7 @@ class Evaluation:
         self.labels, self.pos_label, self.work = labels, pos_label, folded.work
         self.best_params = [search.best_params_ for search in folded.searches]
         parts = [column_of((outcome.responses or {})["predict"]) for outcome in folded.outcomes]
-        tested = tested_rows(folded.folds)
+        tested = rows_tested(folded.folds)
         order = np.argsort(tested, kind="stable")
         self.rows, self.predictions = tested[order], np.concatenate(parts)[order]
         self.actual = column_of(y)[self.rows]

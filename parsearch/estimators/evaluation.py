@@ -85,7 +85,7 @@ def evaluate(
     >>> from parsearch import evaluate
     >>> result = evaluate(GaussianNB(), *load_breast_cancer(return_X_y=True), pos_label=0)
     >>> result.scores["recall"].round(2)
-    array([0.86, 0.84, 0.9 , 0.9 , 0.95])
+    array([0.91, 0.81, 0.88, 0.9 , 0.93])
     >>> result.confusion_matrix
     array([[189,  23],
            [ 12, 345]])

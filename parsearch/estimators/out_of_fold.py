@@ -15,7 +15,7 @@ from parsearch.estimators.search_run import SearchRun
 from parsearch.planning.planner import chunks
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.tracking.keeping import MOST_LABELS
-from parsearch.tracking.kept import KEPT_BYTES, LABELS, Confusions, Keep, Outputs, methods_of, tested_rows
+from parsearch.tracking.kept import KEPT_BYTES, LABELS, Confusions, Keep, Outputs, methods_of, rows_tested
 from parsearch.tracking.labels import code_type, column_of, labels_of
 from parsearch.tracking.work import Work
 
@@ -91,7 +91,7 @@ class Memory:
         if self.confusions or is_classifier(session.job.estimator):
             self.labels = labels_of(session.job.y)
         for folds in chunks(session.folds, max(run.search.n_splits_, 1)):
-            tested = [len(tested_rows([fold])) for fold in folds]
+            tested = [len(rows_tested([fold])) for fold in folds]
             trained = [
                 len(fold.train) if fold.train is not None else self.n_rows - len(fold.test) for fold in folds
             ]
@@ -155,10 +155,10 @@ class Predictions:
         if truth is None:
             raise self._not_kept()
         self.truth = truth
-        self.rows = tested_rows(self.folds)
+        self.rows = rows_tested(self.folds)
         #: For each test of a row, the number of its fold.
         self.fold_of = np.repeat(
-            np.arange(len(self.folds)), [len(tested_rows([fold])) for fold in self.folds]
+            np.arange(len(self.folds)), [len(rows_tested([fold])) for fold in self.folds]
         )
         self.actual = truth.y[self.rows]
         self.weights = None if truth.weights is None else truth.weights[self.rows]

@@ -16,7 +16,7 @@ from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.settings import Journal, OnResult
 from parsearch.estimators.validation import check_arguments, route_metadata
 from parsearch.planning.job import Job
-from parsearch.tracking.kept import tested_rows
+from parsearch.tracking.kept import rows_tested
 
 
 def cross_val_predict(
@@ -60,12 +60,12 @@ def cross_val_predict(
     job = Job(clone(estimator), X, y if encoded is None else encoded, None, routes.fit, error_score="raise")
 
     def require_partition(folds: Sequence[Fold]) -> None:
-        if not np.array_equal(np.sort(tested_rows(folds)), np.arange(count_rows(X))):
+        if not np.array_equal(np.sort(rows_tested(folds)), np.arange(count_rows(X))):
             raise ValueError("cross_val_predict only works for partitions")
 
     splits = cv.split(splittable(X), y, **routes.split)
     folded = run_folds(job, splits, settings, Ask(scores=False, responses=(method,)), require_partition)
-    order = np.argsort(tested_rows(folded.folds))
+    order = np.argsort(rows_tested(folded.folds))
     parts = [_aligned(outcome, method, encoded) for outcome in folded.outcomes]
     if sparse.issparse(parts[0]):
         return sparse.vstack(parts, format=parts[0].format)[order]

@@ -35,7 +35,7 @@ def methods_of(scorer: Any) -> tuple[str, ...]:
     return (methods,) if isinstance(methods, str) else tuple(methods)
 
 
-def tested_rows(folds: Sequence[Fold]) -> Array:
+def rows_tested(folds: Sequence[Fold]) -> Array:
     """The position of each test row, fold after fold. A splitter may have given masks."""
     return np.concatenate(
         [np.flatnonzero(fold.test) if fold.test.dtype == bool else fold.test for fold in folds]
