@@ -1,7 +1,7 @@
 """Decides what happens to the units of a task whose process died."""
 
 from collections import Counter, deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from parsearch.core.records import Outcome
 from parsearch.engine.events import Cause
@@ -9,6 +9,13 @@ from parsearch.planning.plan import Group, Member, Unit
 
 # A fit that overran would overrun again. A kill or a lost worker may have nothing to do with the fit.
 _ATTEMPTS: dict[Cause, int] = {"timeout": 1, "crash": 2, "memory": 2, "killed": 3, "worker": 5}
+
+
+@dataclass(slots=True)
+class Casualty(Outcome):
+    """The outcome of a fit that was given up because its process died."""
+
+    cause: Cause = "crash"
 
 
 class Retries:
@@ -32,7 +39,7 @@ class Retries:
         self._strikes[member.candidate.index, fold] += 1
         left = _ATTEMPTS[cause] - self._strikes[member.candidate.index, fold]
         if left <= 0:
-            return [Outcome(member.candidate.index, fold, fit_error=reason)]
+            return [Casualty(member.candidate.index, fold, fit_error=reason, cause=cause)]
         if left == 1 and any(stage.rule for stage in member.stages) and cause != "crash":
             unit = Unit(Group((Member(member.candidate, ()),), group.ask), fold)  # The rule may be to blame.
         short_of_memory = left == 1 and cause in ("memory", "killed")

@@ -1,8 +1,8 @@
 """One job on one executor: runs strategies on it, and passes each result to whoever keeps track."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from itertools import count
 from time import monotonic
@@ -17,12 +17,15 @@ from parsearch.core.strategy import Strategy
 from parsearch.engine import loop
 from parsearch.engine.coordinator import Coordinator
 from parsearch.engine.events import Executor
+from parsearch.estimators.resuming import Resumer, Resuming
 from parsearch.estimators.settings import Settings
-from parsearch.executors.choose import open_executor
+from parsearch.executors.choose import open_executor, prepare
+from parsearch.executors.shield.messages import caller
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Report
 from parsearch.planning.planner import Planner
 from parsearch.tracking.aggregator import Aggregator, Result
+from parsearch.tracking.journal import Journal
 from parsearch.tracking.progress import Progress
 from parsearch.tracking.verbose import describe_fit
 from parsearch.tracking.work import Work
@@ -54,28 +57,42 @@ class Session:
         self.history.declare(list(job.scorers), isinstance(job.scorer, MultimetricScorer))
         self.aggregator = Aggregator()
         self.work = Work()
+        #: Each is called with every outcome but a refit's, resumed ones included.
+        self.listeners: list[Callable[[Outcome], None]] = []
         self._metric = metric
         self._deadline = monotonic() + (settings.time_budget or float("inf"))
         self._progress = Progress(settings.progress, settings.time_budget)
         self._planner = Planner(job, settings.share)
         self._task_ids = count()
         self._executor: Executor | None = None
+        self._resumer: Resumer | None = None
         self._folds_sent = 0
         self._n_splits = 0
         self._warned: set[tuple[str, type[Warning]]] = set()
         self._exit = ExitStack()
 
     def __enter__(self) -> Self:
-        self._exit.callback(lambda: self._progress.close(self.work, self.aggregator.leader()))
+        settings = self.settings
+        with ExitStack() as stack:
+            if settings.journal is not None:
+                # First, because a process with an open journal cannot be forked, and so starts them slowly.
+                prepare(self.job, settings.n_jobs, settings.client, settings.fit_timeout)
+                journal = stack.enter_context(closing(Journal(settings.journal, caller())))
+                self._resumer = Resumer(journal, self.job, settings)
+            stack.callback(lambda: self._progress.close(self.work, self.aggregator.leader()))
+            self._exit = stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._exit.close()
 
-    @contextmanager
-    def drawing(self) -> Iterator[None]:
-        """Surrounds every random choice of candidates and folds."""
-        yield
+    def drawing(self, purpose: str = "candidates") -> AbstractContextManager[None]:
+        """Surrounds every use of the global random generators, so that a journal can repeat it."""
+        return nullcontext() if self._resumer is None else self._resumer.drawing(purpose)
+
+    def remembered(self, name: str, value: int) -> int:
+        """``value``, or the one that had this name when the journal was first used for this job."""
+        return value if self._resumer is None else self._resumer.remembered(name, value)
 
     def add_candidate(self, params: Any, hooks: Any = None) -> Candidate:
         self.candidates.append(Candidate(len(self.candidates), params, hooks))
@@ -84,11 +101,13 @@ class Session:
     def add_folds(self, splits: Iterable[tuple[Any, Any]]) -> range:
         """Gives their ids, for use in requests. A split with no test rows trains on every row."""
         first, n_rows = len(self.folds), count_rows(self.job.X)
-        with self.drawing():
+        with self.drawing("folds"):
             self.folds += [
                 Fold.of(number, train, test, n_rows) for number, (train, test) in enumerate(splits)
             ]
         self._n_splits = len(self.folds) - first
+        if self._resumer is not None:
+            self._resumer.add_folds(self.folds[first:])
         return range(first, len(self.folds))
 
     def run(self, strategy: Strategy, budgeted: bool = True) -> bool:
@@ -97,12 +116,14 @@ class Session:
         if self._folds_sent < len(self.folds):
             executor.add_folds(dict(list(enumerate(self.folds))[self._folds_sent :]))
             self._folds_sent = len(self.folds)
+        if self._resumer is not None:
+            strategy = Resuming(strategy, self._resumer, self._replay)
         by_candidate = self.settings.time_budget is not None
         coordinator = Coordinator(strategy, self._planner, self._task_ids, executor.exports, by_candidate)
         return loop.run(coordinator, executor, self, self._deadline if budgeted else float("inf"))
 
     def _open(self) -> Executor:
-        with self.drawing():
+        with self.drawing("seed"):
             self.job = replace(self.job, seed=int(np.random.randint(2**31)))
         settings = self.settings
         # Each distinct value once: a grid of a million candidates has few.
@@ -126,15 +147,25 @@ class Session:
 
     def deliver(self, outcomes: Sequence[Outcome]) -> None:
         outcomes = [outcome for outcome in outcomes if outcome.fold != REFIT]
-        for outcome in outcomes:
-            if outcome.fit_error is not None and self.job.raises:
-                params = self.candidates[outcome.candidate].params
-                raise RuntimeError(f"{outcome.fit_error} Parameters: {dict(params)}")
-            self.history.add(outcome, self.folds[outcome.fold].number)
-            self.work.count(outcome)
+        try:
+            if self._resumer is not None:
+                self._resumer.store(outcomes)
+        finally:  # If the disk is full, the results are still left on the search.
+            for outcome in outcomes:
+                if outcome.fit_error is not None and self.job.raises:
+                    params = self.candidates[outcome.candidate].params
+                    raise RuntimeError(f"{outcome.fit_error} Parameters: {dict(params)}")
+                self.history.add(outcome, self.folds[outcome.fold].number)
+                self.work.count(outcome)
+                for listener in self.listeners:
+                    listener(outcome)
         # Only now, so that nothing is lost if the user's function raises.
         for outcome in outcomes:
             self._announce(outcome)
+
+    def _replay(self, outcomes: Sequence[Outcome]) -> None:
+        self.deliver(outcomes)
+        self.tick()
 
     def _announce(self, outcome: Outcome) -> None:
         params, number = self.candidates[outcome.candidate].params, self.folds[outcome.fold].number
@@ -156,6 +187,8 @@ class Session:
             )
 
     def tick(self) -> None:
+        if self._resumer is not None:
+            self._resumer.journal.flush()
         self._progress.update(self.work, self.aggregator.leader())
 
 

@@ -10,6 +10,7 @@ import cloudpickle
 from joblib.parallel import get_active_backend
 
 from parsearch.core import specs
+from parsearch.core.imports import without_collections
 from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.engine.events import Executor
@@ -27,17 +28,9 @@ def open_executor(
     job: Job, n_jobs: int | None, client: Any, fit_timeout: float | None, extras: Any
 ) -> Executor:
     """``extras`` is whatever else will have to be pickled, such as the parameter grid."""
-    if IN_CHILD in os.environ:  # Waiting for a slot while holding one could wait for ever.
-        client = None
-    if fit_timeout is None and (n_jobs == 1 or (client is None and _nested())):
+    inline, client = prepare(job, n_jobs, client, fit_timeout)
+    if inline:
         return InlineExecutor(job)
-    if client is None and n_jobs != 1 and not _nested() and _may_have_cluster():
-        from parsearch.executors.dask.connect import ambient_cluster
-
-        client = ambient_cluster()
-    modules = tuple(sorted(set(_native_modules(job.estimator))))
-    if client is None:
-        _start_children(modules)  # Before Dask, whose import and threads would delay them.
     try:
         cloudpickle.dumps(extras)
         packed = blobs.as_array(blobs.write((job, warning_filters())))
@@ -48,17 +41,33 @@ def open_executor(
         warnings.warn(f"{problem}, so every fit runs in this process.", UserWarning, stacklevel=2)
         return InlineExecutor(job)
 
-    from parsearch.executors.dask.connect import connect
-    from parsearch.executors.dask.executor import DaskExecutor, Placement
-    from parsearch.executors.dask.local import local_client
-
     local = client is None
-    connected, ours = (local_client(), False) if local else connect(client)
+    with without_collections():
+        from parsearch.executors.dask.connect import connect
+        from parsearch.executors.dask.executor import DaskExecutor, Placement
+        from parsearch.executors.dask.local import local_client
+
+        connected, ours = (local_client(), False) if local else connect(client)
     if n_jobs is not None and n_jobs < 0:  # As in joblib, -2 leaves one core free.
         n_jobs = max(core_count() + 1 + n_jobs, 1) if local and n_jobs < -1 else None
     send = getattr(job.X, "send", None) if isinstance(job.X, RemoteData) else None
-    placement = Placement(connected, local, ours, n_jobs, fit_timeout, modules, send)
+    placement = Placement(connected, local, ours, n_jobs, fit_timeout, _modules(job), send)
     return DaskExecutor(packed, placement, exports=size_of(job.X) <= EXPORT_LIMIT)
+
+
+def prepare(job: Job, n_jobs: int | None, client: Any, fit_timeout: float | None) -> tuple[bool, Any]:
+    """Whether fits run in this process, and else on which cluster. None is ours, whose children start now."""
+    if IN_CHILD in os.environ:  # Waiting for a slot while holding one could wait for ever.
+        client = None
+    if fit_timeout is None and (n_jobs == 1 or (client is None and _nested())):
+        return True, None
+    if client is None and n_jobs != 1 and not _nested() and _may_have_cluster():
+        from parsearch.executors.dask.connect import ambient_cluster
+
+        client = ambient_cluster()
+    if client is None:
+        _start_children(_modules(job))  # Before Dask, whose import and threads would delay them.
+    return False, client
 
 
 def _nested() -> bool:
@@ -85,6 +94,10 @@ def _start_children(modules: tuple[str, ...]) -> None:
         process_pool().close(only_if_idle=True)
     _imported.update(now)
     process_pool().start(modules)
+
+
+def _modules(job: Job) -> tuple[str, ...]:
+    return tuple(sorted(set(_native_modules(job.estimator))))
 
 
 def _native_modules(value: Any) -> Iterator[str]:

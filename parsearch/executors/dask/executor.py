@@ -21,7 +21,7 @@ from parsearch.engine.events import Crashed, Event, Finished, Lost, Resized
 from parsearch.executors.dask.demand import Demand
 from parsearch.executors.dask.worker import entry_point, versions
 from parsearch.executors.shield import blobs
-from parsearch.executors.shield.messages import Order
+from parsearch.executors.shield.messages import Order, caller
 from parsearch.planning.plan import Task
 
 logger = logging.getLogger("parsearch")
@@ -61,6 +61,7 @@ class DaskExecutor:
         self._client = placement.client
         self._run = uuid4().hex[:16]
         self._entry = entry_point()
+        self._caller = caller()
         self._shipments = [_Shipment(job, placement.send)]
         self._resends = 0
         self._unsent: list[Task] = []
@@ -175,6 +176,7 @@ class DaskExecutor:
             threads=task.threads * spare,
             closing=task.closing and placement.most_slots is None,
             modules=placement.modules,
+            caller=self._caller,
         )
         key = f"parsearch-{self._run}{task.id:08x}{uuid4().hex[:8]}"
         options = {"key": key, "priority": -task.id, **self._preference(task)}

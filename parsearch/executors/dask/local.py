@@ -26,6 +26,8 @@ _QUIET = {
     "distributed.admin.tick.interval": "1h",
     "distributed.admin.tick.cycle": "1h",
     "distributed.client.scheduler-info-interval": "1h",
+    # Its logs of messages would keep the last thousand tasks alive.
+    "distributed.admin.low-level-log-length": 10,
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.active-memory-manager.start": False,
     # It must outlast a laptop's sleep, and the caller's own long computations.

@@ -80,7 +80,7 @@ class Child:
     def _load(self, order: Order, setting: Setting, descriptors: list[int]) -> tuple[Bench, Task]:
         if setting.surroundings is not None or self._bench is None:
             self._bench, self._loaded = None, set()
-            self._move_in(setting)
+            self._move_in(setting, order.caller)
             job, self._filters = blobs.read(descriptors[0])
             self._bench = Bench(job.loaded(), setting.memory, self._beacon.beat)
         for name, descriptor in list(zip(order.inputs, descriptors, strict=True))[1 : 1 + order.fold_batches]:
@@ -89,7 +89,7 @@ class Child:
                 self._loaded.add(name)
         return self._bench, pickle.loads(order.task)
 
-    def _move_in(self, setting: Setting) -> None:
+    def _move_in(self, setting: Setting, caller: str) -> None:
         if setting.surroundings is None:
             return
         sys.path[:], folder, environment = setting.surroundings
@@ -97,7 +97,7 @@ class Child:
         with suppress(OSError):
             os.chdir(folder)
         os.environ.clear()
-        os.environ.update(environment, **{IN_CHILD: "1"})
+        os.environ.update(environment, **{IN_CHILD: caller})
         limit = environment.get("OMP_NUM_THREADS", "")
         self._most_threads = max(int(limit), 1) if limit.isdigit() else sys.maxsize
 
@@ -135,15 +135,31 @@ def _controller(modules: int) -> Any:
     return ThreadpoolController()
 
 
-def _portable(error: BaseException) -> BaseException:
+def _portable(error: BaseException) -> Any:
     """The exception with its traceback as text, or a plain one if it does not survive pickling."""
     details = "".join(traceback.format_exception(error))
-    try:
-        error = pickle.loads(cloudpickle.dumps(error))
-    except Exception:
-        error = RuntimeError(f"{type(error).__name__}: {error}")
     error.add_note(f"In the worker:\n{details}")
-    return error
+    for form in (error, _WithoutConstructor(error)):
+        with suppress(Exception):
+            if isinstance(pickle.loads(cloudpickle.dumps(form)), BaseException):
+                return form
+    plain = RuntimeError(f"{type(error).__name__}: {error}")
+    plain.__notes__ = error.__notes__
+    return plain
+
+
+class _WithoutConstructor:
+    """Unpickles as an exception whose constructor does not take the exception's own ``args``."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (type(self._error), self._error.args), vars(self._error)
+
+
+def _rebuilt(kind: type[BaseException], arguments: tuple[Any, ...]) -> BaseException:
+    return kind.__new__(kind, *arguments)
 
 
 def _unloadable(error: BaseException, worker: str) -> BaseException:

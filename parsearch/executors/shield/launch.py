@@ -84,7 +84,10 @@ def _spawn(modules: Sequence[str]) -> tuple[socket.socket, Callable[[], Any]]:
 def _looks_forkable() -> bool:
     # A thread that has just ended may still hold a lock, so the proof comes after the fork.
     alone = sys.platform == "linux" and threading.active_count() == 1
-    return alone and psutil.Process().memory_info().rss < _MOST_BYTES_TO_FORK
+    if not alone or psutil.Process().memory_info().rss >= _MOST_BYTES_TO_FORK:
+        return False
+    # A copy of an open SQLite database, such as a journal, believes that it holds the original's locks.
+    return not any(file.path.endswith("-shm") for file in psutil.Process().open_files())
 
 
 def _fork() -> tuple[socket.socket, Callable[[], Any]] | None:

@@ -1,7 +1,9 @@
 """What passes between the caller, a worker and its child. Workers never unpickle the user's objects."""
 
 import mmap
+import os
 import re
+import socket
 import struct
 import sys
 import warnings
@@ -10,10 +12,12 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, TypeAlias
 
+from joblib.parallel import get_active_backend
+
 #: Action, message pattern, the category's module and name, module pattern, line.
 Filter: TypeAlias = tuple[str, Any, str, str, Any, int]
 
-#: Set in children, so that a search inside a fit does not start another cluster.
+#: Set in children, so that a search inside a fit does not start another cluster. Its value is `caller`.
 IN_CHILD = "PARSEARCH_CHILD"
 
 
@@ -32,6 +36,7 @@ class Order:
     closing: bool
     #: scikit-learn modules worth importing once, before children are forked.
     modules: tuple[str, ...]
+    caller: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +70,16 @@ class Beacon:
 
     def beat(self) -> None:
         self.enter(self.LAYOUT.unpack_from(self._memory)[0])
+
+
+def caller() -> str:
+    """Names the process that made the outermost call, of which this one may be only a worker."""
+    if IN_CHILD in os.environ:
+        return os.environ[IN_CHILD]
+    from multiprocessing import parent_process
+
+    parent = parent_process() if get_active_backend()[0].nesting_level else None
+    return f"{parent.pid if parent else os.getpid()} on {socket.gethostname()}"
 
 
 def warning_filters() -> list[Filter]:

@@ -1,0 +1,224 @@
+"""Digests that are equal across processes, and only for values that behave alike.
+
+Data counts by content. Installed libraries count by name and release. The user's own classes and functions
+count by their bytecode and by everything that it refers to, so an edit shows but a moved line does not.
+"""
+
+import copyreg
+import functools
+import hashlib
+import io
+import random
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from parsearch.core.fingerprint_code import imported_modules, library_release, loaded_globals, used_names
+from parsearch.core.records import Array
+from parsearch.core.remote import RemoteData
+
+_ATOMS = frozenset({type(None), type(...), bool, int, float, complex, str, bytes, range})
+_STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.local)
+_CHUNK_BYTES = 2**22
+# Python fills these in by itself, some of them only once a class has been copied or inspected.
+_BOOKKEEPING = frozenset(
+    {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+    | {"__annotations__", "__annotate_func__", "__annotations_cache__", "__static_attributes__"}
+)
+
+
+class Opaque(TypeError):
+    """A value cannot be looked into, so nothing proves that it is the same next time."""
+
+
+def fingerprint(value: Any) -> str:
+    """32 hexadecimal digits. Raises `Opaque` for a value that has no lasting identity."""
+    try:
+        return _Walk({}).of(value)
+    except Opaque:
+        raise
+    except Exception as error:  # Any object may raise anything when it is asked for its state.
+        raise Opaque(f"{type(error).__name__}: {error}") from error
+
+
+class _Walk:
+    def __init__(self, seen: dict[int, tuple[int, Any]]) -> None:
+        self._hash = hashlib.sha256()
+        self._seen = seen
+
+    def of(self, value: Any) -> str:
+        self._add(value)
+        return self._hash.hexdigest()[:32]
+
+    def _text(self, *parts: object) -> None:
+        self._hash.update(repr(parts).encode())
+
+    def _all(self, label: str, values: Iterable[Any]) -> None:
+        items = list(values)
+        if _ATOMS.issuperset(map(type, items)):
+            self._text(label, items)
+            return
+        self._text(label, len(items))
+        for item in items:
+            self._add(item)
+
+    def _add(self, value: Any) -> None:
+        kind = type(value)
+        if kind in _ATOMS:
+            self._text(value)
+        elif kind in (list, tuple):
+            self._all(kind.__name__, value)
+        elif kind in (dict, types.MappingProxyType):
+            self._all("dict", (*value, *value.values()))
+        elif kind in (set, frozenset):
+            self._all("set", sorted(_Walk(dict(self._seen)).of(item) for item in value))
+        elif isinstance(value, np.dtype):
+            self._text(repr(value))
+        elif kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
+            self._array(np.asarray(value))
+        elif id(value) in self._seen:
+            self._text("again", self._seen[id(value)][0])
+        else:
+            self._seen[id(value)] = (len(self._seen), value)  # Holding it keeps its id from being reused.
+            if not self._data(value) and not self._code(value):
+                self._object(value)
+
+    def _array(self, array: Array) -> None:
+        self._text("array", repr(array.dtype), array.shape)
+        if array.dtype.names:  # The padding between fields holds anything.
+            self._all("fields", (array[name] for name in array.dtype.names))
+        elif array.dtype.hasobject:
+            self._all("objects", array.ravel().tolist())
+        elif array.size:
+            rows = np.atleast_1d(array)
+            step = max(_CHUNK_BYTES * len(rows) // max(rows.nbytes, 1), 1)
+            for start in range(0, len(rows), step):
+                self._hash.update(rows[start : start + step].tobytes())
+
+    def _data(self, value: Any) -> bool:
+        """Containers whose pickles depend on how they were built, and not only on what they hold."""
+        kind = type(value)
+        library, parts = kind.__module__.partition(".")[0], None
+        if isinstance(value, RemoteData):
+            self._text("remote", value.fingerprint)
+            return True
+        if sparse.issparse(value):
+            entries = value.tocoo()
+            parts = [value.shape, *entries.coords, entries.data]
+        elif library == "pandas" and kind.__name__ == "DataFrame":
+            parts = [value.columns, value.index, *(column.array for _, column in value.items())]
+        elif library == "pandas" and kind.__name__ == "Series":
+            parts = [value.name, value.index, value.array]
+        elif library == "pandas" and kind.__name__ == "Categorical":
+            parts = [value.categories, value.ordered, value.codes]
+        elif library == "pandas" and kind.__name__.endswith(("Array", "Index")):
+            exact = isinstance(getattr(value.dtype, "numpy_dtype", value.dtype), np.dtype)
+            exact = exact and (hasattr(value, "names") or not value.isna().any())
+            parts = [str(value.dtype), list(getattr(value, "names", ()))]
+            parts.append(np.asarray(value) if exact else value.to_numpy(dtype=object))
+        elif library == "polars" and kind.__name__ == "DataFrame":
+            parts = value.get_columns()
+        elif library == "polars" and kind.__name__ == "Series":
+            plain = value.dtype.is_numeric() and not value.null_count()
+            parts = [value.name, str(value.dtype), value.to_numpy() if plain else value.to_list()]
+        if parts is not None:
+            self._all("data", [kind, *parts])
+        return parts is not None
+
+    def _code(self, value: Any) -> bool:
+        if isinstance(value, types.ModuleType):
+            self._module(value, [name for name in vars(value) if not name.startswith("__")])
+        elif isinstance(value, type | types.FunctionType) and (release := _published(value)):
+            self._text(value.__module__, value.__qualname__, release)
+        elif isinstance(value, type):
+            names = sorted(vars(value).keys() - _BOOKKEEPING)
+            self._all(value.__name__, [*value.__bases__, {name: vars(value)[name] for name in names}])
+        elif isinstance(value, types.FunctionType):
+            self._function(value)
+        elif isinstance(value, types.CodeType):
+            counts = (value.co_argcount, value.co_kwonlyargcount, value.co_flags)
+            self._text(value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, counts)
+            self._add(value.co_consts)
+        elif isinstance(value, types.MethodType):
+            self._all("method", [value.__func__, value.__self__])
+        elif isinstance(value, property):
+            self._all("property", [value.fget, value.fset])
+        elif isinstance(value, functools.cached_property):
+            self._all("cached", [value.func])
+        elif isinstance(value, staticmethod | classmethod) or _is_accelerated(value):
+            self._all(type(value).__name__, [value.__wrapped__])
+        else:
+            return False
+        return True
+
+    def _function(self, function: types.FunctionType) -> None:
+        code, scope = function.__code__, function.__globals__
+        cells = [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
+        self._all("function", [code, function.__defaults__, function.__kwdefaults__, vars(function)])
+        release = library_release(scope.get("__name__") or "__main__")
+        self._text(release)
+        if release is None:
+            cells += [scope[name] for name in loaded_globals(code) if name in scope]
+            for name in imported_modules(code, scope.get("__package__")):
+                cells.append(library_release(name) or import_module(name))
+        for value in cells:
+            if isinstance(value, types.ModuleType):
+                self._module(value, used_names(code))
+            else:
+                self._add(value)
+
+    def _module(self, module: types.ModuleType, names: list[str], within: tuple[str, ...] = ()) -> None:
+        release = library_release(module.__name__)
+        self._text(module.__name__, release)
+        for name in () if release or module.__name__ in within else names:
+            value = vars(module).get(name)
+            if isinstance(value, types.ModuleType):
+                self._module(value, names, (*within, module.__name__))
+            else:
+                self._add(value)
+
+    def _object(self, value: Any) -> None:
+        """Anything else, by what pickling would keep of it."""
+        unseeded = value is np.random.mtrand._rand or value is vars(random)["_inst"]
+        output = isinstance(value, io.IOBase) and not value.closed and not value.readable()
+        if unseeded or output or value is sys.stdout or value is sys.stderr or isinstance(value, _STATELESS):
+            self._text("stateless")
+        elif isinstance(value, weakref.ref):
+            self._all("reference", [value()])
+        else:
+            reducer = copyreg.dispatch_table.get(type(value))
+            reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
+            if isinstance(reduced, str):  # A compiled function or a singleton, known by its name.
+                home = getattr(value, "__module__", None) or type(value).__module__
+                self._text(home, reduced, library_release(home))
+            else:
+                items = [None if part is None else list(part) for part in reduced[3:5]]
+                self._all("object", [type(value), *reduced[:3], *items])
+
+
+def _published(value: type | types.FunctionType) -> str | None:
+    """The release of the library that defines this, if its name alone says what it is."""
+    home = value.__module__ or "__main__"
+    release = library_release(home)
+    if release is None or (isinstance(value, type) and home == "builtins"):
+        return release
+    found: Any = sys.modules.get(home)
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    # Classes made by a factory carry the factory's module, and a wrapper that of the function inside it.
+    compiled = isinstance(value, type) and not value.__flags__ & (1 << 9)
+    return release if compiled or getattr(found, "__func__", found) is value else None
+
+
+def _is_accelerated(value: Any) -> bool:
+    """A function inside a cache or a compiler, whose state does not change its answers."""
+    return type(value).__module__.partition(".")[0] in ("functools", "numba") and hasattr(
+        value, "__wrapped__"
+    )

@@ -1,0 +1,90 @@
+"""What a piece of code refers to, and whether a module is an installed library or the user's own."""
+
+import dis
+import hashlib
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+#: Known by version alone, however they were installed.
+FOUNDATIONS = ("parsearch", "sklearn", "numpy", "scipy", "pandas", "joblib")
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def library_release(module: str) -> str | None:
+    """What identifies the library that holds a module, or None for the user's own Python code."""
+    package = module.partition(".")[0]
+    if package in FOUNDATIONS:
+        return __import__(package).__version__
+    spec = None if package == "__main__" else _spec(package)
+    if spec is None:
+        return PYTHON if package in sys.stdlib_module_names and package != "__main__" else None
+    places = tuple(spec.submodule_search_locations or [spec.origin or ""])
+    if any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places):
+        return _content(places)
+    if spec.origin in ("built-in", "frozen") or (spec.origin or "").startswith(_standard_library()):
+        return PYTHON
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return _content((file,)) if file.endswith(tuple(EXTENSION_SUFFIXES)) else None
+
+
+def _spec(package: str) -> Any:
+    if package in sys.modules:
+        return getattr(sys.modules[package], "__spec__", None)
+    return find_spec(package)
+
+
+@cache
+def _standard_library() -> str:
+    return str(Path(dis.__file__).parent)
+
+
+@cache
+def _content(places: tuple[str, ...]) -> str:
+    """A package is often installed again with new code and its old version number."""
+    digest = hashlib.sha256()
+    for place in map(Path, places):
+        for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
+            digest.update(file.read_bytes())
+        # The metadata beside it names the release, for a library whose version is not in its source.
+        for record in sorted(place.parent.glob(f"{place.stem}[-_]*.dist-info")):
+            digest.update(record.name.encode())
+    return digest.hexdigest()[:16]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def used_names(code: CodeType) -> list[str]:
+    """Every global and attribute name in the code."""
+    return sorted({name for each in _nested(code) for name in each.co_names})
+
+
+def loaded_globals(code: CodeType) -> list[str]:
+    steps = (step for each in _nested(code) for step in dis.get_instructions(each))
+    return sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
+
+
+def imported_modules(code: CodeType, package: str | None) -> Iterator[str]:
+    """The modules that the code imports as it runs, without those that do not exist."""
+    for each in _nested(code):
+        steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname != "IMPORT_NAME":
+                continue
+            name = resolve_name("." * level.argval + step.argval, package)
+            if _spec(name.partition(".")[0]) is None:
+                continue
+            yield name
+            if library_release(name) is None and getattr(find_spec(name), "submodule_search_locations", None):
+                inner = (f"{name}.{member}" for member in members.argval or ())
+                yield from filter(find_spec, inner)
