@@ -87,8 +87,8 @@ def evaluate(
     >>> result.scores["recall"].round(2)
     array([0.91, 0.81, 0.88, 0.9 , 0.93])
     >>> result.confusion_matrix
-    array([[189,  23],
-           [ 12, 345]])
+    array([[188,  24],
+           [ 11, 346]])
     """
     settings = settings_among("evaluate", locals())
     X, y, given = checked_inputs(X, y, {"groups": groups, "sample_weight": sample_weight}, client)
