@@ -47,26 +47,13 @@ _MOST_WARNINGS = 5
 
 def run_table(settings: RunSettings, as_json: bool) -> None:
     began, terminal = time.monotonic(), Terminal(stderr=as_json)
-    name = settings.data.name if settings.data else str(settings.example)
-    table = read_table(settings.data, settings.read_options()) if settings.data else load_example(name)
-    terminal.say(f"{name}: {table.describe()}", "bold")
-    terminal.notes(table.notes)
-    if settings.data and settings.target is None:
-        raise InputError(
-            f"Name the column to predict with --target. The columns are {listing(table.columns, 30)}."
-        )
-    question = replace(Question(**settings.pick(Question)), target=settings.target or "target")
-    problem = pose_problem(table, question)
-    notes = list(problem.notes)
-    plan = Plan(problem, choose_families(problem, build_models(settings.models, problem), notes), settings)
-    terminal.notes(notes)
-
+    name, table, plan, notes = read_problem(settings, terminal)
     manifest = _manifest(name, table, plan, [*table.notes, *notes])
     folder = RunFolder(settings.out or default_folder(name, manifest["identity"]))
     resuming = folder.claim(manifest)
     terminal.say()
     terminal.say(plan.describe() + (f" Resuming from {folder.path}." if resuming else ""))
-    with _brief_warnings():
+    with brief_warnings():
         search = _search(plan, folder, resuming)
         entries = dict(enumerate(map(plan.entry, search.cv_results_["params"])))
         record = run_record(
@@ -91,6 +78,24 @@ def run_table(settings: RunSettings, as_json: bool) -> None:
     )
     if as_json:
         click.echo(text)
+
+
+def read_problem(settings: RunSettings, terminal: Terminal) -> tuple[str, Table, Plan, list[str]]:
+    """Read the table and plan its search, printing each assumption."""
+    name = settings.data.name if settings.data else str(settings.example)
+    table = read_table(settings.data, settings.read_options()) if settings.data else load_example(name)
+    terminal.say(f"{name}: {table.describe()}", "bold")
+    terminal.notes(table.notes)
+    if settings.data and settings.target is None:
+        raise InputError(
+            f"Name the column to predict with --target. The columns are {listing(table.columns, 30)}."
+        )
+    question = replace(Question(**settings.pick(Question)), target=settings.target or "target")
+    problem = pose_problem(table, question)
+    notes = list(problem.notes)
+    plan = Plan(problem, choose_families(problem, build_models(settings.models, problem), notes), settings)
+    terminal.notes(notes)
+    return name, table, plan, notes
 
 
 def _manifest(name: str, table: Table, plan: Plan, notes: list[str]) -> dict[str, Any]:
@@ -206,7 +211,7 @@ def _libraries(model: Any) -> dict[str, str]:
 
 
 @contextmanager
-def _brief_warnings() -> Iterator[None]:
+def brief_warnings() -> Iterator[None]:
     """Give the models' warnings a line each. Failed fits are reported with the leaderboard."""
     shown: set[str] = set()
 
