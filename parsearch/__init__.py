@@ -32,6 +32,7 @@ _HOMES = {
     "BaggingRegressor": "estimators.bagging",
     "fit_ensemble": "estimators.ensembles",
     "compare_searches": "estimators.comparison",
+    "JournalError": "tracking.journal",
     "read_journal": "tracking.journal",
     "kubernetes_cluster": "executors.dask.kubernetes.session",
     "KubernetesError": "executors.dask.kubernetes.errors",

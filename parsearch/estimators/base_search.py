@@ -6,8 +6,8 @@ from contextlib import suppress
 from inspect import signature
 from typing import Any, ClassVar, Self
 
+from sklearn import model_selection
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import check_cv
 
 from parsearch.core.records import Candidate, Request
 from parsearch.core.sklearn_private import BaseSearchCV, MultimetricScorer, fit_context, slice_parameters
@@ -96,7 +96,7 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
         scorer, metric = self._get_scorers()
         X, y, params = checked_inputs(X, y, params, self.client)
         routed = self._get_routed_params_for_fit(slice_parameters(X, params=params))
-        self._checked_cv_orig = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        self._checked_cv_orig = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         if hasattr(self, "_check_input_parameters"):
             self._check_input_parameters(X=splittable(X), y=y, split_params=routed.splitter.split)
         self.n_splits_ = self._checked_cv_orig.get_n_splits(splittable(X), y, **routed.splitter.split)
@@ -126,7 +126,13 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
             from parsearch.estimators.racing import race
 
             return race(run, request)
+        if self._has_one_batch() and run.may_refit_early(request):
+            return run.evaluate_and_refit(request)
         return run.session.run(Exhaustive(request))
+
+    def _has_one_batch(self) -> bool:
+        plain = (model_selection.GridSearchCV, model_selection.RandomizedSearchCV)
+        return any(type(self)._run_search is kind._run_search for kind in plain)
 
     def _publish(self, run: SearchRun) -> None:
         session = run.session

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pickle import PicklingError
 from typing import Any
 
+from parsearch.core import specs
 from parsearch.core.records import REFIT, Ask, Candidate, Outcome, Request
 from parsearch.core.sklearn_private import report_fit_failures
 from parsearch.estimators.inputs import splittable
 from parsearch.estimators.results import cv_results
 from parsearch.estimators.session import Session, check_size
 from parsearch.estimators.settings import Settings
+from parsearch.sharing.threads import last_step
+from parsearch.strategies.early_refit import EarlyRefit
 from parsearch.strategies.exhaustive import Exhaustive
 
 
@@ -27,6 +30,7 @@ class SearchRun:
         self.out_of_time = False
         self._split_params = split_params
         self._checked_rows = 0
+        self._early_refit: Outcome | None = None
 
     def add_folds(self, cv: Any = None) -> range:
         job, expected = self.session.job, self.search.n_splits_
@@ -66,6 +70,26 @@ class SearchRun:
         self.out_of_time |= not self.search._evaluate(self, Request(candidates, folds, self.ask))
         return self.checked_results()
 
+    def may_refit_early(self, request: Request) -> bool:
+        """Whether the winner will be the best mean, and is refitted by this very session."""
+        search, session = self.search, self.session
+        by_rank = bool(search.refit) and not callable(search.refit) and not callable(search.scoring)
+        undisturbed = not (session.job.raises or search.time_budget or request.candidates[0].hooks)
+        return by_rank and undisturbed and type(session) is Session
+
+    def evaluate_and_refit(self, request: Request) -> bool:
+        def eligible(candidate: Candidate) -> bool:
+            spec = specs.configure(self.session.job.estimator, candidate.params)
+            # Nobody can tell that scikit-learn's own code ran once more. OpenMP does better with every core.
+            return specs.is_harmless(spec) and not type(last_step(spec)).__name__.startswith("HistGradient")
+
+        strategy = EarlyRefit(
+            request, self.search.refit if self.session.history.multimetric else "score", eligible
+        )
+        finished = self.session.run(strategy)
+        self._early_refit = strategy.refit
+        return finished
+
     def hooks(self, context: Any, folds: Sequence[int], first_task: int) -> Any:
         """A candidate's contexts for scikit-learn's callbacks, if there are any callbacks."""
         if context is None or not context._callbacks:
@@ -98,6 +122,9 @@ class SearchRun:
 
     def refit(self, index: int, context: Any) -> Outcome:
         """Fit a candidate on every row."""
+        early = self._early_refit
+        if early is not None and early.candidate == index and early.fit_error is None:
+            return early
         params = self.session.candidates[index].params
         hooks = None
         if context is not None and context._callbacks:
