@@ -20,7 +20,8 @@ from parsearch.estimators.settings import Journal, OnResult
 from parsearch.strategies.bayes.improvement import ExpectedImprovement
 from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
 from parsearch.strategies.bayes.space import Space
-from parsearch.strategies.bayes.strategy import Bayes, Trial
+from parsearch.strategies.bayes.strategy import BOLD, Bayes, Trial
+from parsearch.strategies.standings import Standings
 
 Callback = Callable[[Any], object]
 
@@ -178,7 +179,9 @@ class BayesSearchCV(Search):
         """Proposals as they would be with no results, since the real ones cannot be known beforehand."""
         _, proposer = self._proposer(seed=0)
         planned: list[Mapping[str, Any]] = []
-        while proposal := proposer.propose(np.full(len(planned), np.nan), np.zeros(len(planned)), 1):
+        standings = Standings(1, BOLD)
+        while proposal := proposer.propose(standings.estimates()):
+            standings.enter(len(proposal.settings), related=True)
             planned += [params for _, params in proposal.settings]
         return planned
 

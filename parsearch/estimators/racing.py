@@ -24,7 +24,7 @@ def course_of(run: SearchRun, folds: Sequence[int], repeatable: bool) -> Course:
 
     @cache
     def width(slots: int) -> int:
-        return slots
+        return session.remembered("race width", slots)
 
     # A journal can answer only the requests that were made before, so they have to come again.
     ordered = session.settings.journal is not None or (repeatable and session.settings.time_budget is None)

@@ -5,7 +5,7 @@ against the leaders' scores on the same fold, and only what remains counts as no
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Estimates:
     #: The expected mean over all folds. NaN before the first fold, and after a failure.
     means: Array
     behind: Array
+    #: For each candidate and fold, whether there is a result.
+    seen: Array
+    #: Of the leaders' mean score.
+    standard_error: float = 0.0
 
 
 class Standings:
@@ -79,7 +83,7 @@ class Standings:
     def _estimate(self) -> Estimates:
         counts, totals = self.counts, self._scores[: self._rows].sum(axis=1)
         behind = ~np.isfinite(totals)
-        estimates = Estimates(np.full(self._rows, np.nan), behind)
+        estimates = Estimates(np.full(self._rows, np.nan), behind, self._seen[: self._rows])
         rows = np.flatnonzero(~behind & (counts > 0))
         if not len(rows):
             return estimates
@@ -90,6 +94,7 @@ class Standings:
         profile, known = scores[leaders].mean(axis=0), seen[leaders[0]]
         difficulty = np.where(known, profile - profile[known].mean(), 0)
         means = estimates.means[rows] = (totals[rows] - seen @ difficulty) / counts
+        estimates = replace(estimates, standard_error=profile[known].std() / np.sqrt(self.n_folds))
 
         caution = self._caution
         pool_size = max(_FEWEST_POOLED, int(caution.pooled_share * len(rows)))
@@ -100,7 +105,7 @@ class Standings:
         pooled = np.median(squares[pool] / (counts[pool] - 1))
         noise = (_POOLED_WEIGHT * pooled + squares) / (_POOLED_WEIGHT + counts - 1)
         doubt = noise * (1 / counts - 1 / self.n_folds)
-        margin = caution.indifference * profile[known].std() / np.sqrt(self.n_folds)
+        margin = caution.indifference * estimates.standard_error
         for rival in (means.argmax(), leaders[0]):
             luck = caution.deviations * np.sqrt(doubt + doubt[rival])
             # The last term keeps rounding from separating candidates that tie.

@@ -13,7 +13,7 @@ from parsearch.strategies.bayes.surrogate import Evidence
 _MOST_POINTS = 120
 _RETUNE_AFTER = 1.25
 _RETUNE_AT_LEAST_EVERY = 50
-_COST_POWER = 0.5
+_COST_POWER = 0.25
 _ANYWHERE, _NEARBY, _REFINED = 64, 128, 64
 _PARENTS = 6
 
@@ -32,11 +32,11 @@ class ExpectedImprovement:
             top = _MOST_POINTS // 2
             rest = np.linspace(top, len(ranked) - 1, _MOST_POINTS - top).astype(int)
             ranked = np.concatenate([ranked[:top], ranked[rest]])
-        points, values, doubts = evidence.points[ranked], evidence.values[ranked], evidence.doubts[ranked]
+        points, values, tilts = evidence.points[ranked], evidence.values[ranked], evidence.tilts[ranked]
         if (count := len(evidence.values)) >= self._retune_at:
-            self._process.tune(points, values, doubts)
+            self._process.tune(points, values, tilts)
             self._retune_at = min(count * _RETUNE_AFTER, count + _RETUNE_AT_LEAST_EVERY)
-        predict = self._process.posterior(points, values, doubts, evidence.pending[-_MOST_POINTS:])
+        predict = self._process.posterior(points, values, tilts, evidence.pending[-_MOST_POINTS:])
         cost = log_cost(self._space, evidence.proposed, evidence.seconds)
 
         def promise(queries: Array) -> Array:

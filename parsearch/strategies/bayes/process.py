@@ -1,7 +1,8 @@
 """A Gaussian process that is refitted and queried in about a millisecond.
 
-scikit-learn's takes a hundred times as long at this size, and cannot learn that a mean over few folds is
-noisier than one over all of them.
+scikit-learn's takes a hundred times as long at this size, and knows nothing of folds. Here each fold has
+a *taste*: a smooth function of its own, added to the mean over all folds. So a region that merely suits the
+folds on which it was tried is not mistaken for a good one.
 """
 
 from collections.abc import Callable
@@ -12,9 +13,9 @@ from scipy.optimize import minimize
 
 from parsearch.core.records import Array
 
-# The logarithms of the signal's variance, the noise in a full mean, and the further noise in a partial one.
-_PRIOR_MEANS = np.array([0.0, -4.0, -2.5])
-_PRIOR_SPREADS = np.array([0.7, 2.0, 1.5])
+# The logarithms of four variances: the signal, a fold's taste, a full mean's noise and a fold's noise.
+_PRIOR_MEANS = np.array([0.0, -2.0, -5.0, -3.5])
+_PRIOR_SPREADS = np.array([0.7, 1.2, 2.0, 1.5])
 _LENGTH_SPREAD = 0.8
 _JITTER = 1e-6
 
@@ -37,27 +38,30 @@ class GaussianProcess:
         self._spread = np.concatenate([np.full(len(ordered), _LENGTH_SPREAD), _PRIOR_SPREADS])
         self._logs = self._centre
 
-    def tune(self, points: Array, values: Array, doubts: Array) -> None:
+    def tune(self, points: Array, values: Array, tilts: Array) -> None:
         """Move the length scales and the variances towards their most probable values."""
         gaps = (points[:, np.newaxis] - points).reshape(len(points) ** 2, -1)
         squares = np.where(self._ordered, gaps**2, gaps != 0)
-        identity = np.eye(len(points))
+        identity, overlap = np.eye(len(points)), tilts @ tilts.T
+        doubts = np.diag(overlap)
 
         def loss(logs: Array) -> tuple[float, Array]:
-            scales, (signal, noise, partial) = np.exp(-2 * logs[:-3]), np.exp(logs[-3:])
+            scales, (signal, taste, noise, partial) = np.exp(-2 * logs[:-4]), np.exp(logs[-4:])
             correlation, slope = _matern((squares @ scales).reshape(identity.shape))
+            amplitude = signal + taste * overlap
             # The added one stands for an unknown constant mean.
-            covariance = signal * correlation + 1 + np.diag(noise + partial * doubts + _JITTER)
+            covariance = amplitude * correlation + 1 + np.diag(noise + partial * doubts + _JITTER)
             factor = cholesky(covariance, lower=True, check_finite=False)
             inverse = cho_solve((factor, True), identity, check_finite=False)
             weights = inverse @ values
             excess = inverse - np.outer(weights, weights)
             by_variance = [
                 signal * np.vdot(excess, correlation),
+                taste * np.vdot(excess, overlap * correlation),
                 noise * np.trace(excess),
                 partial * (np.diag(excess) @ doubts),
             ]
-            by_length = signal * scales * ((excess * slope).ravel() @ squares)
+            by_length = scales * ((excess * amplitude * slope).ravel() @ squares)
             surprise = (logs - self._centre) / self._spread
             value = (values @ weights + surprise @ surprise) / 2 + np.log(np.diag(factor)).sum()
             return value, np.concatenate([by_length, by_variance]) / 2 + surprise / self._spread
@@ -66,32 +70,33 @@ class GaussianProcess:
         options = {"maxfun": 12, "ftol": 1e-3}
         self._logs = minimize(loss, self._logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 
-    def _covariance(self, left: Array, right: Array) -> Array:
-        scales = np.exp(-self._logs[:-3])
+    def _correlation(self, left: Array, right: Array) -> Array:
+        scales = np.exp(-self._logs[:-4])
         first, second = left * (scales * self._ordered), right * (scales * self._ordered)
         squares = (first**2).sum(axis=1)[:, np.newaxis] + (second**2).sum(axis=1) - 2 * first @ second.T
         for axis in np.flatnonzero(~self._ordered):
             squares += (left[:, axis, np.newaxis] != right[:, axis]) * scales[axis] ** 2
-        return np.exp(self._logs[-3]) * _matern(np.maximum(squares, 0))[0] + 1
+        return _matern(np.maximum(squares, 0))[0]
 
     def posterior(
-        self, points: Array, values: Array, doubts: Array, pending: Array
+        self, points: Array, values: Array, tilts: Array, pending: Array
     ) -> Callable[[Array], tuple[Array, Array]]:
         """A function from points to the mean and the standard deviation of their full cross-validation.
 
         ``pending`` points are taken to turn out as expected, which leaves less to learn near them.
         """
-        signal, noise, partial = np.exp(self._logs[-3:])
+        signal, taste, noise, partial = np.exp(self._logs[-4:])
         known, count = np.vstack([points, pending]), len(points)
-        noises = noise + _JITTER + partial * np.pad(doubts, (0, len(pending)))
-        factor = cholesky(self._covariance(known, known) + np.diag(noises), lower=True, check_finite=False)
+        overlap = np.pad(tilts @ tilts.T, (0, len(pending)))
+        covariance = (signal + taste * overlap) * self._correlation(known, known) + 1
+        covariance += np.diag(noise + partial * np.diag(overlap) + _JITTER)
+        factor = cholesky(covariance, lower=True, check_finite=False)
         whitened = solve_triangular(factor[:count, :count], values, lower=True, check_finite=False)
 
         def predict(queries: Array) -> tuple[Array, Array]:
-            reach = solve_triangular(
-                factor, self._covariance(queries, known).T, lower=True, check_finite=False
-            )
-            variance = np.maximum(signal + 1 - (reach**2).sum(axis=0), 0) + noise
+            between = signal * self._correlation(queries, known).T + 1
+            reach = solve_triangular(factor, between, lower=True, check_finite=False)
+            variance = np.maximum(signal + 1 - (reach**2).sum(axis=0), _JITTER)
             return whitened @ reach[:count], np.sqrt(variance)
 
         return predict

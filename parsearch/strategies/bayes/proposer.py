@@ -13,6 +13,7 @@ from parsearch.core.keys import Describer
 from parsearch.core.records import Array
 from parsearch.strategies.bayes.space import Space
 from parsearch.strategies.bayes.surrogate import Evidence, Surrogate
+from parsearch.strategies.standings import Estimates
 
 MakeSurrogate = Callable[[Space, np.random.Generator], Surrogate]
 Setting = tuple[Array, Mapping[str, Any]]
@@ -21,6 +22,7 @@ _FEWEST_RESULTS = 2
 _RANDOM_TRIES = 64
 # The share of results whose differences the surrogate sees at full size.
 _NEAR_THE_BEST = 0.3
+_FLOOR = 1.0
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,18 @@ class _Region:
         for _ in range(_RANDOM_TRIES):
             yield self.space.snap(self.design.random(1)[:, : len(self.space.axes)])[0]
 
-    def evidence(self, values: Array, doubts: Array, best: float) -> Evidence:
-        values, doubts = values[self.rows], doubts[self.rows]
+    def evidence(self, values: Array, seen: Array, best: float) -> Evidence:
+        values = values[self.rows]
         # Candidates from one fit say much the same. Its ends and its best stand for them all.
         ranked = np.lexsort((-values, self.owners))
         tails = np.append(self.heads[1:], len(values)) - 1
         chosen = np.unique(np.concatenate([self.heads, tails, ranked[self.heads]]))
         chosen = chosen[~np.isnan(values[chosen])]
+        seen = seen[self.rows[chosen]]
+        tilts = seen / seen.sum(axis=1, keepdims=True) - 1 / seen.shape[1]
         proposed = self.points[self.heads]
         pending = proposed[np.isnan(values[self.heads])]
-        return Evidence(
-            self.points[chosen], values[chosen], doubts[chosen], best, pending, proposed, self.seconds
-        )
+        return Evidence(self.points[chosen], values[chosen], tilts, best, pending, proposed, self.seconds)
 
 
 class Proposer:
@@ -85,11 +87,11 @@ class Proposer:
         region, number = self._made[proposal]
         region.seconds[number] = np.fmin(region.seconds[number], seconds)
 
-    def propose(self, means: Array, counts: Array, n_folds: int) -> Proposal | None:
-        """``means`` and ``counts`` give each earlier candidate's estimated score and its number of folds."""
-        values, doubts = _warped(means, counts), 1 / np.maximum(counts, 1) - 1 / n_folds
+    def propose(self, estimates: Estimates) -> Proposal | None:
+        """``estimates`` has a row for each candidate of the earlier proposals."""
+        values = _warped(estimates)
         while regions := [region for region in self._regions if self._has_room(region)]:
-            region, settings = self._choose(regions, values, doubts)
+            region, settings = self._choose(regions, values, estimates.seen)
             setting = next(filter(self._claim, settings), None)
             if setting is not None:
                 return self._record(region, [setting, *filter(self._claim, region.space.rungs(*setting))])
@@ -104,7 +106,7 @@ class Proposer:
         return sum(len(each.heads) for each in self._regions if each.space.quota is None) < self._n_iter
 
     def _choose(
-        self, regions: list[_Region], values: Array, doubts: Array
+        self, regions: list[_Region], values: Array, seen: Array
     ) -> tuple[_Region, Iterable[Setting]]:
         def unexplored(region: _Region) -> bool:
             wanted = self._n_initial or min(len(region.space.varying) + 2, 8)
@@ -119,8 +121,9 @@ class Proposer:
         if (new := list(filter(unexplored, regions))) or not informed:
             region = min(new or regions, key=lambda region: len(region.heads))
         else:
-            best = np.nanmax(values[doubts <= doubts[~np.isnan(values)].min()])
-            offers = [region.surrogate.suggest(region.evidence(values, doubts, best)) for region in informed]
+            counts = seen.sum(axis=1)
+            best = values[counts == counts.max()].max()
+            offers = [region.surrogate.suggest(region.evidence(values, seen, best)) for region in informed]
             at = max(range(len(offers)), key=lambda at: offers[at][1])
             region, points = informed[at], offers[at][0]
         starts = (region.starts.popleft() for _ in range(len(region.starts)))
@@ -145,14 +148,16 @@ class Proposer:
         return Proposal(self._regions.index(region), settings)
 
 
-def _warped(means: Array, counts: Array) -> Array:
+def _warped(estimates: Estimates) -> Array:
     """Scores on a scale that keeps the best apart and squeezes the rest. A failure is worst of all."""
+    means, counts = estimates.means, estimates.seen.sum(axis=1)
     values = np.full(len(means), np.nan)
     scored = ~np.isnan(means)
     if not scored.any():
         return np.where(counts > 0, 0.0, values)
     gaps = means[scored].max() - means[scored]
     scale = np.quantile(gaps[gaps > 0], _NEAR_THE_BEST) if gaps.any() else 1.0
-    values[scored] = -np.log1p(gaps / scale)
+    # Without a floor, results that crowd round one peak would make everything else look hopeless.
+    values[scored] = -np.log1p(gaps / max(scale, _FLOOR * estimates.standard_error))
     values[~scored & (counts > 0)] = values[scored].min() - 0.5
     return (values - np.nanmean(values)) / (np.nanstd(values) or 1.0)

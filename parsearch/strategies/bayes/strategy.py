@@ -62,7 +62,7 @@ class Bayes(Race):
         means, counts = standings.estimates().means, standings.counts
         # More threads would only take cores from the fits, and could change the last digits.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            proposal = self._proposer.propose(means, counts, standings.n_folds)
+            proposal = self._proposer.propose(standings.estimates())
         if proposal is None:
             return None
         rows = self.enter([self._register(params, number) for _, params in proposal.settings], related=True)

@@ -13,8 +13,8 @@ class Evidence:
     points: Array
     #: Estimated scores, on a scale that all spaces share and with about unit variance. Higher is better.
     values: Array
-    #: For each value, 1/(folds seen) - 1/(all folds), to which its error variance is proportional.
-    doubts: Array
+    #: For each value and fold, the fold's weight in the value less its weight in a mean over all folds.
+    tilts: Array
     #: The value to beat, from any space.
     best: float
     #: Points that have no result yet.
