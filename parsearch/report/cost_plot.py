@@ -1,0 +1,81 @@
+"""Scores against what they cost."""
+
+from collections.abc import Collection
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from parsearch.report.cost import COSTS, SCORES
+from parsearch.report.figures import INK, MUTED, PALETTE, RULE, label
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from parsearch.report.cost import SearchComparison
+
+
+def plot_costs(comparison: "SearchComparison", dashed: Collection[str] = (), title: str = "") -> Figure:
+    """A row of panels for each score, and a column for each cost.
+
+    A line is the median over seeds, its band is the interval, and its dot is the table's figure. The
+    searches named in ``dashed`` have no band, and take the colours afresh.
+    """
+    figure = Figure(figsize=(12, 7), dpi=130, layout="constrained")
+    panels = figure.subplots(len(SCORES), len(COSTS), sharex="col", sharey="row")
+    table = comparison.table()
+    colours = {True: cycle(PALETTE), False: cycle(PALETTE)}
+    lines = {}
+    for search, figures in table.iterrows():
+        peer = search in dashed
+        colour = next(colours[peer])
+        for row, score in zip(panels, SCORES, strict=True):
+            floor = _limits(table, score)[0]
+            for ax, cost in zip(row, COSTS, strict=True):
+                spent, (low, median, high) = comparison.curve(search, cost, score)
+                style: dict[str, Any] = {"color": colour, "linestyle": "--" if peer else "-"}
+                shown = np.where(np.isfinite(median), median, np.nan)
+                (lines[search],) = ax.step(
+                    spent, shown, where="post", linewidth=1.2 if peer else 1.8, **style
+                )
+                if not peer:
+                    band = {"step": "post", "color": colour, "alpha": 0.11, "linewidth": 0}
+                    ax.fill_between(spent, np.maximum(low, floor), high, np.isfinite(median), **band)
+                face = "white" if peer else colour
+                ax.plot(figures[cost], figures[score], "o", color=colour, markerfacecolor=face, zorder=3)
+    for row, (score, name) in zip(panels, SCORES.items(), strict=True):
+        row[0].set_ylabel(f"{name}\n{label(comparison.metric, 40)}", color=INK)
+        row[0].set_ylim(*_limits(table, score))
+        for ax in row:
+            _style(ax)
+    for top, bottom, (cost, name) in zip(*panels, COSTS.items(), strict=True):
+        mark = top.axhline(comparison.target, color=MUTED, linestyle=":", linewidth=1)
+        bottom.set_xlabel(name if cost == "fits" else f"{name} (s)", color=INK)
+    names = [*map(label, lines), f"within {100 * comparison.within:g}% of the best"]
+    figure.legend([*lines.values(), mark], names, loc="outside right upper", frameon=False)
+    figure.suptitle(label(f"{title} {comparison.notes()[0]}".strip(), 150), x=0.01, ha="left", color=INK)
+    return figure
+
+
+def _limits(table: "pd.DataFrame", score: str) -> tuple[float, float]:
+    """Room for the final scores and the approach to them. Early leaders can be far worse."""
+    ends = table[[f"{score}_low", score, f"{score}_high"]].to_numpy()
+    ends = ends[np.isfinite(ends)]
+    if not len(ends):
+        return 0, 1
+    span = max(np.ptp(ends), 0.02 * np.abs(ends).max()) or 1
+    return ends.min() - span, ends.max() + 0.25 * span
+
+
+def _style(ax: Any) -> None:
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.grid(color=RULE)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(which="both", length=0, labelcolor=MUTED, labelsize=9)
+    ax.set_axisbelow(True)
