@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +17,9 @@ class RemoteData:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __array__(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError(
+            "This X only refers to data on the workers, for parsearch to fit on. To use the rows here, as "
+            "predict does, read them with X.load()."
+        )

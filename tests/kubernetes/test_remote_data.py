@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from distributed.comm.tcp import TCP
 from sklearn import model_selection
 from sklearn.linear_model import Ridge
 
 import parsearch
 from parsearch import read_on_workers
-from tests.kubernetes.searches import X, assert_local_scores, slow_search, y
+from tests.kubernetes.searches import X, assert_local_scores, slow_search, workers_used, y
 
 TABLE = X.assign(kind=y)
 
@@ -80,6 +81,8 @@ def test_mistakes_name_their_cause(path, client):
     with pytest.raises(ValueError, match="Pass reader="):
         read_on_workers("wine.json")
     data, target = read_on_workers(path, "kind")
+    with pytest.raises(TypeError, match=r"X\.load\(\)"):
+        Ridge().fit(data, target)
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
         slow_search(0, 2, client=client).fit(data, target[:-1])
 
@@ -121,3 +124,38 @@ def test_a_collection_survives_the_loss_of_every_worker():
 
         search = slow_search(0.1, 3, client=client, on_result=kill_once)
         assert_local_scores(search.fit(dd.from_pandas(X, npartitions=2), y))
+
+
+def test_the_data_leaves_the_caller_once(client, monkeypatch):
+    sent, write = [], TCP.write
+
+    async def counting(comm, *arguments, **keywords):
+        size = await write(comm, *arguments, **keywords)
+        # The scheduler of this cluster runs in the same process, and its connections have other names.
+        if "Client" in (comm.name or "") or comm in client.rpc._created:
+            sent.append(size)
+        return size
+
+    monkeypatch.setattr(TCP, "write", counting)
+    data = np.random.default_rng(0).random((20_000, 50))
+    search = parsearch.GridSearchCV(Ridge(), {"alpha": [1, 2, 3]}, client=client, share=False)
+    search.fit(data, data[:, 0].copy())
+    assert len(workers_used(search)) == 2
+    assert data.nbytes < sum(sent) < 1.2 * data.nbytes
+
+
+@pytest.mark.parametrize("kind", ["file", "collection"])
+def test_a_journal_knows_remote_data_by_its_content(path, tmp_path, client, kind):
+    def fit():
+        if kind == "file":
+            data, target = read_on_workers(path, "kind", client=client)
+        else:
+            data, target = dd.read_parquet(path).drop(columns="kind"), y
+        search = parsearch.GridSearchCV(
+            Ridge(), {"alpha": [1, 2]}, client=client, journal=tmp_path / "journal"
+        )
+        return search.fit(data, target).work_.resumed
+
+    assert (fit(), fit()) == (0, 10)
+    TABLE.assign(ash=1.0).to_parquet(path)
+    assert fit() == 0
