@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,12 @@ def _problem(path: str, target: str, seed: int) -> Any:
     problem = pose_problem(read_table(path), Question(target, seed=seed))
     categories = {column.name: "category" for column in problem.features if column.type == "category"}
     dates = {column.name: "int64" for column in problem.features if column.type == "date"}
-    texts = [column.name for column in problem.features if column.type == "text"]
-    return problem, problem.X.astype(categories | dates), texts
+    # LightGBM refuses names with punctuation, and XGBoost labels that are not numbers.
+    if problem.classifying:
+        problem = replace(problem, y=problem.y.astype("category").cat.codes)
+    names = {column.name: f"x{place}" for place, column in enumerate(problem.features)}
+    texts = [names[column.name] for column in problem.features if column.type == "text"]
+    return problem, problem.X.astype(categories | dates).rename(columns=names), texts
 
 
 def _score(model: Any, problem: Any, X: Any) -> float:
@@ -99,6 +104,7 @@ def compare_models(paths: list[Path], target: str, seed: int) -> str:
         ours = (f"{seconds:.0f} s", summary["best_model"], f"{summary['holdout']['score']:.4f}", interval)
         theirs = (f"{plain['score']:.4f}", f"{peer['score']:.4f}", f"{peer['seconds']:.0f} s")
         rows.append((path.name.split(".")[0], summary["scoring"], *ours, *theirs))
+        print(*rows[-1], file=sys.stderr)
     header = (
         "table",
         "metric",

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from parsearch import __version__
+from parsearch.cli.compare import compare_command
 from parsearch.cli.doctor import doctor
 from parsearch.cli.failures import Commands
 
@@ -153,6 +154,9 @@ def run(config: Path | None, as_json: bool, **options: Any) -> None:
     from parsearch.cli.run import run_table
 
     run_table(settings, as_json)
+
+
+main.add_command(compare_command(run))
 
 
 @main.command(short_help="Apply a run's model to a new table.")

@@ -36,8 +36,11 @@ def canvas(ax: "Axes | None", width: float = 4.8, height: float = 3.2) -> "tuple
 
 
 def label(value: object, limit: int = 28) -> str:
-    """Spell a user's text so that matplotlib does not take dollar signs for mathematics."""
-    return visible(value, limit).replace("$", r"\$")
+    """Shorten a user's text, and keep matplotlib from taking its dollar signs for mathematics."""
+    text = visible(value)
+    if len(text) > limit:  # Long names often differ only at one end.
+        text = text[: limit // 2] + "…" + text[-((limit - 1) // 2) :]
+    return text.replace("$", r"\$")
 
 
 def as_image(figure: "Figure") -> str:
