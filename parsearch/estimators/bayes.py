@@ -166,14 +166,14 @@ class BayesSearchCV(Search):
         spaces = [with_savings(space, self.estimator, self.share) for space in spaces]
         options = dict(self.optimizer_kwargs or {})
         n_initial = options.pop("n_initial_points", None)
-        if not isinstance(n_initial, Integral | None):
+        if not isinstance(n_initial, int | np.integer | None):
             raise ValueError(f"n_initial_points must be an integer, not {n_initial!r}.")
         make: MakeSurrogate = ExpectedImprovement
         if options:
             from parsearch.strategies.bayes.skopt_adapter import SkoptSurrogate
 
             make = partial(SkoptSurrogate, options=options)
-        return spaces, Proposer(spaces, self.n_iter, n_initial and int(n_initial), make, seed)
+        return spaces, Proposer(spaces, self.n_iter, int(n_initial or 0), make, seed)
 
     def _planned_candidates(self) -> Any:
         """Proposals as they would be with no results, since the real ones cannot be known beforehand."""

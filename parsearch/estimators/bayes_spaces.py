@@ -72,8 +72,8 @@ def with_starts(spaces: list[Space], estimator: Estimator, given: Sequence[Mappi
             raise TypeError(f"initial_points must be a list of dicts, but holds {params!r}.")
         strays = [_strays(space, params) for space in spaces]
         if all(strays):
-            names = ", ".join(min(strays, key=len))
-            raise ValueError(f"The initial point {params!r} is in no search space, because of its {names}.")
+            name = min(strays, key=len)[0]
+            raise ValueError(f"The initial point {params!r} is in no search space, because of its {name}.")
         at = strays.index([])
         starts[at].append(_completed(spaces[at], estimator, params))
     return [
@@ -95,7 +95,7 @@ def _completed(space: Space, estimator: Estimator, given: Mapping[str, Any]) -> 
     steps = {name: value for name, value in params.items() if specs.is_estimator(value)}
     own = {**specs.configure(estimator, steps).get_params(), **steps, **given}
     for at, (name, axis) in enumerate(zip(space.names, space.axes, strict=True)):
-        value = own.get(name)
+        value: Any = own.get(name)
         if isinstance(axis, Numbers) and is_number(value) and name not in given:
             # A whole number may mean a count where the axis holds shares, and the other way about.
             alike = axis.whole == isinstance(value, Integral)

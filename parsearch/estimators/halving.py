@@ -54,7 +54,7 @@ class _Halving(Search):
         """The best of the last round that has a score, since rounds are not comparable."""
         if callable(refit):
             return BaseSearchCV._select_best_index(refit, metric, results)
-        scores, rounds = results[f"mean_test_{metric}"], results["iter"]
+        scores, rounds = results[f"mean_test_{metric or 'score'}"], results["iter"]
         last = rounds[~np.isnan(scores)].max()
         return int(np.nanargmax(np.where(rounds == last, scores, np.nan)))
 

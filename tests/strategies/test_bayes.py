@@ -40,7 +40,8 @@ class Bowl(BaseEstimator):
 
 
 def bowl(space=SQUARE, estimator=None, **options):
-    return BayesSearchCV(estimator or Bowl(), space, **{"random_state": 0, "n_jobs": 1, "cv": 3, **options})
+    estimator = Bowl() if estimator is None else estimator
+    return BayesSearchCV(estimator, space, **{"random_state": 0, "n_jobs": 1, "cv": 3, **options})
 
 
 def distance(search):

@@ -17,7 +17,9 @@ X, y = load_breast_cancer(return_X_y=True)
 GRID = {"C": [0.1, 1, 10], "gamma": [1e-5, 1e-4, 1e-3]}
 
 # The name of each of scikit-learn's tests that fails on purpose, with the difference that it meets.
-DELIBERATE_DIFFERENCES: dict[str, str] = {}
+DELIBERATE_DIFFERENCES = {
+    "test_base_estimator_inputs": "Fits run in other processes, so they cannot append to the test's lists.",
+}
 
 
 def test_scikit_learns_own_tests():

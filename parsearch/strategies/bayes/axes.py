@@ -121,7 +121,7 @@ class Choice(Axis):
         shares = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=float)
         if shares.shape != (len(values),) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
             raise ValueError("the prior needs one probability for each category")
-        kept = list(np.flatnonzero(shares))
+        kept: list[int] = np.flatnonzero(shares).tolist()
         self.ordered = len(kept) > 2 and all(is_number(value) and value == value for value in values)
         if self.ordered:
             kept.sort(key=lambda at: values[at])

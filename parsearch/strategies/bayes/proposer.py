@@ -69,10 +69,13 @@ class _Region:
 
 
 class Proposer:
-    """Makes ``n_iter`` proposals among the spaces that have no quota of their own."""
+    """Makes ``n_iter`` proposals among the spaces that have no quota of their own.
+
+    The first ``n_initial`` in each space are spread over it. Zero leaves that number to the space's size.
+    """
 
     def __init__(
-        self, spaces: Sequence[Space], n_iter: int, n_initial: int | None, make: MakeSurrogate, seed: int
+        self, spaces: Sequence[Space], n_iter: int, n_initial: int, make: MakeSurrogate, seed: int
     ) -> None:
         randoms = np.random.default_rng(seed).spawn(len(spaces))
         self._regions = [_Region(space, random, make) for space, random in zip(spaces, randoms, strict=True)]
