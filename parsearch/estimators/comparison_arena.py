@@ -44,7 +44,7 @@ class _Reading(NamedTuple):
 class _Meter:
     """Notes what a search has spent whenever a candidate gets a result."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Any) -> None:
         self.readings: dict[int, _Reading] = {}
         self._session: Session | None = None
         watch = search._watch

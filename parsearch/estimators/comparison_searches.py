@@ -57,7 +57,7 @@ class Contenders:
             return BayesSearchCV(self.estimator, self._given, n_iter=self.n_iter, random_state=seed)
         drawn, n_iter = self.distributions()
         if name == "halving":
-            options = {"min_resources": "exhaust", "random_state": seed}
+            options: dict[str, Any] = {"min_resources": "exhaust", "random_state": seed}
             return HalvingRandomSearchCV(self.estimator, drawn, n_candidates=n_iter, **options)
         return RandomizedSearchCV(
             self.estimator, drawn, n_iter=n_iter, race=name == "raced", random_state=seed

@@ -48,7 +48,7 @@ class Run:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         """The inverse of ``dataclasses.asdict``. JSON spells NaN as null."""
         leaders = [
-            Leader(**{name: nan if value is None else value for name, value in leader.items()})
+            Leader(**{name: value for name, value in leader.items() if value is not None})
             for leader in stored["leaders"]
         ]
         return replace(cls(**stored), leaders=leaders)
