@@ -18,7 +18,7 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-bench: $(VENV)/.bench
+bench: bench-cost
 	$(PYTHON) -m benchmarks.speed
 	$(PYTHON) -m benchmarks.footprint
 

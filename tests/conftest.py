@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _single_threaded():
-    """Tests run side by side, where OpenMP's and BLAS's waiting threads would slow each other a hundredfold."""
+    """Tests run side by side, where the spinning threads of OpenMP and BLAS slow each other greatly."""
     with threadpoolctl.threadpool_limits(1):
         yield
 

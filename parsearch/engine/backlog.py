@@ -58,7 +58,10 @@ class Backlog:
         for group in groups:
             self._count(group, folds)
         if self._by_candidate:
-            self._waves.append(Unit(group, fold) for group in groups for fold in folds)
+            cheap_first = sorted(
+                groups, key=lambda group: group.weight
+            )  # So that even a short budget ends some.
+            self._waves.append(Unit(group, fold) for group in cheap_first for fold in folds)
         else:
             self._waves.append(Unit(group, fold) for fold in folds for group in groups)
 

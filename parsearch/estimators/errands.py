@@ -1,12 +1,10 @@
 """Runs a function on the engine, once for each slice of some items: an ensemble's members, or rows."""
 
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator
 
@@ -19,8 +17,6 @@ from parsearch.strategies.exhaustive import Exhaustive
 
 # Early slices return while later ones run, and a crash repeats little.
 _FEWEST_SLICES = 12
-# A journal recognises a slice by its bounds, so they must not depend on the cluster of the day.
-_JOURNAL_SLOTS = 32
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,7 @@ class Slice:
     stop: int
     #: Whether this is all of the items, with no other slot to share them.
     alone: bool
-    #: What ``draw`` gave.
+    #: A generator that was set aside for the work, if any.
     drawn: Any
 
 
@@ -39,7 +35,6 @@ class _Cargo:
 
     function: Callable[[Slice, Any], Any]
     X: Any
-    packed: bool
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -56,8 +51,7 @@ class _Errand(BaseEstimator):
         return self
 
     def result(self, X: None) -> Any:
-        # A journal stores only arrays.
-        return np.frombuffer(cloudpickle.dumps(self.result_), np.uint8) if self.cargo.packed else self.result_
+        return self.result_
 
 
 def shrinking(count: int, slots: int) -> Iterator[tuple[int, int]]:
@@ -91,27 +85,21 @@ def run_slices(
     X: Any,
     bounds: Callable[[int], Iterator[tuple[int, int]]],
     settings: Settings,
-    draw: Callable[[], Any] = lambda: None,
+    drawn: Any = None,
 ) -> list[Any]:
-    """``function(slice, X)`` for each of ``bounds(slots)``, in order. The first error is raised.
-
-    ``draw`` may use the global random generators, in a way that a journal repeats.
-    """
-    remote, packed = isinstance(X, RemoteData), settings.journal is not None
-    errand = _Errand(_Cargo(function, None if remote else X, packed))
+    """``function(slice, X)`` for each of ``bounds(slots)``, in order. The first error is raised."""
+    remote = isinstance(X, RemoteData)
+    errand = _Errand(_Cargo(function, None if remote else X))
     job = Job(errand, X if remote else np.empty((1, 0)), None, error_score="raise")
     with Session(job, replace(settings, share=False, verbose=0)) as session:
-        with session.drawing():
-            drawn = draw()
         every_row = session.add_folds([(np.arange(len(job.X)), np.arange(0))])
 
         def cut(slots: int) -> Request:
-            found = list(bounds(_JOURNAL_SLOTS if packed else slots))
+            found = list(bounds(slots))
             parts = [session.add_candidate({"part": Slice(*each, len(found) == 1, drawn)}) for each in found]
             session.work.asked += len(parts)
             return Request(parts, every_row, Ask(scores=False, responses=("result",)))
 
         strategy = _Slices(cut)
         session.run(strategy)
-    results = [(outcome.responses or {})["result"] for outcome in strategy.outcomes]
-    return [pickle.loads(result) for result in results] if packed else results
+    return [(outcome.responses or {})["result"] for outcome in strategy.outcomes]

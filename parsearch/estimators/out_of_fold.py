@@ -17,7 +17,6 @@ from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.tracking.keeping import MOST_LABELS
 from parsearch.tracking.kept import KEPT_BYTES, LABELS, Confusions, Keep, Outputs, methods_of, rows_tested
 from parsearch.tracking.labels import code_type, column_of, labels_of
-from parsearch.tracking.work import Work
 
 #: The most bytes of recomputed predictions that are held at once.
 WORKING_BYTES = 256 * 2**20
@@ -80,14 +79,11 @@ class Memory:
         def listen(outcome: Outcome) -> None:
             self.confusions.add(outcome, merit)
             self.outputs.add(outcome)
-            Work.count(run.session.work, outcome)
 
-        # Every result is counted exactly once, resumed or not. `conclude` takes this off again.
-        run.session.work.__dict__["count"] = listen
+        run.session.listeners.append(listen)
 
     def conclude(self, run: SearchRun) -> None:
         session = run.session
-        session.work.__dict__.pop("count", None)
         if self.confusions or is_classifier(session.job.estimator):
             self.labels = labels_of(session.job.y)
         for folds in chunks(session.folds, max(run.search.n_splits_, 1)):

@@ -6,9 +6,6 @@ _IN_A_WORKER = "It watches a list that the estimator or scorer fills, and here t
 DELIBERATE_DIFFERENCES = {
     "test_cross_val_score_score_func": _IN_A_WORKER,
     "test_validation_functions_routing": _IN_A_WORKER,
-    "test_passed_unrequested_metadata[cross_val_score-extra_args1]": (
-        "The error cannot be unpickled, so it comes back from the worker as a RuntimeError."
-    ),
 }
 
 
