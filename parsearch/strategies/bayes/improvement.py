@@ -39,8 +39,13 @@ class ExpectedImprovement:
         predict = self._process.posterior(points, values, tilts, evidence.pending[-_MOST_POINTS:])
         cost = log_cost(self._space, evidence.proposed, evidence.seconds)
 
+        # Counting on noise keeps proposals near the best point. That suits a rough score and stalls on a
+        # smooth one, so every other proposal does.
+        luck = self._process.noise * (len(evidence.proposed) % 2)
+
         def promise(queries: Array) -> Array:
-            mean, spread = predict(queries)
+            mean, variance = predict(queries)
+            spread = np.sqrt(variance + luck)
             return np.log(spread) + _log_gain((mean - evidence.best) / spread) - _COST_POWER * cost(queries)
 
         anywhere = self._random.random((_ANYWHERE, len(self._ordered)))

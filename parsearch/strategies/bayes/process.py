@@ -38,6 +38,11 @@ class GaussianProcess:
         self._spread = np.concatenate([np.full(len(ordered), _LENGTH_SPREAD), _PRIOR_SPREADS])
         self._logs = self._centre
 
+    @property
+    def noise(self) -> float:
+        """The variance of a mean over all folds that no neighbour can foretell."""
+        return float(np.exp(self._logs[-2]))
+
     def tune(self, points: Array, values: Array, tilts: Array) -> None:
         """Move the length scales and the variances towards their most probable values."""
         gaps = (points[:, np.newaxis] - points).reshape(len(points) ** 2, -1)
@@ -81,7 +86,7 @@ class GaussianProcess:
     def posterior(
         self, points: Array, values: Array, tilts: Array, pending: Array
     ) -> Callable[[Array], tuple[Array, Array]]:
-        """A function from points to the mean and the standard deviation of their full cross-validation.
+        """A function from points to the mean and the variance of their score over all folds, without noise.
 
         ``pending`` points are taken to turn out as expected, which leaves less to learn near them.
         """
@@ -97,6 +102,6 @@ class GaussianProcess:
             between = signal * self._correlation(queries, known).T + 1
             reach = solve_triangular(factor, between, lower=True, check_finite=False)
             variance = np.maximum(signal + 1 - (reach**2).sum(axis=0), _JITTER)
-            return whitened @ reach[:count], np.sqrt(variance)
+            return whitened @ reach[:count], variance
 
         return predict

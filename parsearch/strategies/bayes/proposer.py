@@ -22,7 +22,8 @@ _FEWEST_RESULTS = 2
 _RANDOM_TRIES = 64
 # The share of results whose differences the surrogate sees at full size.
 _NEAR_THE_BEST = 0.3
-_FLOOR = 1.0
+# In standard errors of the leaders' score.
+_FLOOR = 0.3
 
 
 @dataclass(frozen=True)
