@@ -190,6 +190,8 @@ class _Walk:
         output = isinstance(value, io.IOBase) and not value.closed and not value.readable()
         if unseeded or output or value is sys.stdout or value is sys.stderr or isinstance(value, _STATELESS):
             self._text("stateless")
+        elif type(value) is np.random.RandomState:  # Its pickle also holds entropy that it no longer uses.
+            self._add(value.get_state(legacy=False))
         elif isinstance(value, weakref.ref):
             self._all("reference", [value()])
         else:

@@ -21,7 +21,7 @@ from parsearch.core.strategy import Strategy
 from parsearch.engine.retries import Casualty
 from parsearch.estimators.settings import Settings
 from parsearch.planning.job import Job
-from parsearch.planning.planner import chunks
+from parsearch.planning.planner import Planner, chunks
 from parsearch.tracking.journal import Journal
 from parsearch.tracking.journal_records import to_json, to_outcome, to_record
 
@@ -55,6 +55,8 @@ class Resumer:
         self._values: dict[int, tuple[str, Any]] = {}
         self._folds: list[tuple[_Section, int]] = []
         self._draws: Counter[str] = Counter()
+        #: Where a repeated draw left the generators, so that draws not yet made go on from there.
+        self._carried: Any = None
         self._with_responses: set[int] = set()
         config = {name: value for name, value in job.config.items() if name not in _COSMETIC}
         self._about = {
@@ -72,16 +74,17 @@ class Resumer:
         name = f"{self._origin}/{purpose}/{self._draws[purpose]}"
         self._draws[purpose] += 1
         own, stored = _generators(), self.journal.draw(name)
-        if stored is None or stored == own:
-            yield
-            if stored is None and _generators() != own:
-                self.journal.store_draw(name, own)
-            return
-        _set_generators(stored)
+        start = stored or self._carried or own
+        _set_generators(start)
         try:
             yield
+            end = _generators()
         finally:
-            _set_generators(own)
+            if start != own:  # Otherwise the caller's generators move on, as they would without a journal.
+                _set_generators(own)
+        self._carried = None if start == own else end
+        if stored is None and end != start:
+            self.journal.store_draw(name, start)
 
     def remembered(self, name: str, value: int) -> int:
         self.journal.store_draw(f"{self._origin}/{name}", value)
@@ -174,8 +177,13 @@ class Resuming(Strategy):
     """Any strategy, with stored outcomes in place of the fits that it asks for."""
 
     def __init__(
-        self, inner: Strategy, resumer: Resumer, deliver: Callable[[Sequence[Outcome]], None]
+        self,
+        inner: Strategy,
+        resumer: Resumer,
+        planner: Planner,
+        deliver: Callable[[Sequence[Outcome]], None],
     ) -> None:
+        self._planner = planner
         self._inner = inner
         self._resumer = resumer
         self._deliver = deliver
@@ -183,10 +191,17 @@ class Resuming(Strategy):
     def propose(self, slots: int, running: int) -> Sequence[Request]:
         # An adaptive strategy asks for more once it has seen the stored answers.
         while not self.satisfied() and (requests := self._inner.propose(slots, running)):
-            left = [rest for request in requests for rest in self._resumer.recall(request, self._replay)]
+            left = [rest for request in requests for rest in self._recall(request)]
             if left:
                 return left
         return ()
+
+    def _recall(self, request: Request) -> list[Request]:
+        left = self._resumer.recall(request, self._replay)
+        if not any(rest is request for rest in left):
+            # The planner numbers objects as it meets them, and those numbers seed unseeded estimators.
+            self._planner.plan(request, 1)
+        return left
 
     def _replay(self, outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:

@@ -31,10 +31,13 @@ from parsearch.tracking.verbose import describe_fit
 from parsearch.tracking.work import Work
 
 MOST_CANDIDATES = 1_000_000
+MOST_FOLDS = 200_000
 MOST_FITS = 20_000_000
 
 
 def check_size(candidates: int, folds: int) -> None:
+    if folds > MOST_FOLDS:
+        raise ValueError(f"cv has too many splits: they are past the limit of {MOST_FOLDS:,}. Use fewer.")
     if candidates > MOST_CANDIDATES or candidates * folds > MOST_FITS:
         raise ValueError(
             f"{candidates:,} candidates on {folds:,} folds are past the limit of {MOST_CANDIDATES:,} "
@@ -102,9 +105,9 @@ class Session:
         """Gives their ids, for use in requests. A split with no test rows trains on every row."""
         first, n_rows = len(self.folds), count_rows(self.job.X)
         with self.drawing("folds"):
-            self.folds += [
-                Fold.of(number, train, test, n_rows) for number, (train, test) in enumerate(splits)
-            ]
+            for number, (train, test) in enumerate(splits):
+                check_size(1, number + 1)
+                self.folds.append(Fold.of(number, train, test, n_rows))
         self._n_splits = len(self.folds) - first
         if self._resumer is not None:
             self._resumer.add_folds(self.folds[first:])
@@ -117,7 +120,7 @@ class Session:
             executor.add_folds(dict(list(enumerate(self.folds))[self._folds_sent :]))
             self._folds_sent = len(self.folds)
         if self._resumer is not None:
-            strategy = Resuming(strategy, self._resumer, self._replay)
+            strategy = Resuming(strategy, self._resumer, self._planner, self._replay)
         by_candidate = self.settings.time_budget is not None
         coordinator = Coordinator(strategy, self._planner, self._task_ids, executor.exports, by_candidate)
         return loop.run(coordinator, executor, self, self._deadline if budgeted else float("inf"))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Journal", "JournalError", "read_journal"]
 
+_LONGEST_RECORD = 900 * 10**6  # SQLite refuses a gigabyte.
+
 
 class Journal(JournalFile):
     def section(self, fingerprint: str, about: Mapping[str, Any]) -> int:
@@ -45,10 +47,12 @@ class Journal(JournalFile):
 
     def store(self, results: Iterable[tuple[int, int, Mapping[str, Any]]]) -> None:
         """Store records by candidate id and fold number: all of them, or none."""
-        rows = [
-            (candidate, fold, text := to_json(record), _checksum(f"{candidate}/{fold}", text))
-            for candidate, fold, record in results
-        ]
+        rows = []
+        for candidate, fold, record in results:
+            text = to_json(record)
+            if len(text) > _LONGEST_RECORD:
+                text = to_json({name: value for name, value in record.items() if name != "responses"})
+            rows.append((candidate, fold, text, _checksum(f"{candidate}/{fold}", text)))
         if rows:
             with self.writing() as database:
                 database.executemany("REPLACE INTO results VALUES (?, ?, ?, ?)", rows)

@@ -1,6 +1,7 @@
 """Runs the tasks of one job on a Dask cluster."""
 
 import asyncio
+import concurrent.futures
 import logging
 import operator
 import pickle
@@ -15,11 +16,12 @@ from uuid import uuid4
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker
+from distributed.comm import CommClosedError
 
 from parsearch.core.records import REFIT, Array, Fold
-from parsearch.engine.events import Crashed, Event, Finished, Lost, Resized
+from parsearch.engine.events import Crashed, Event, Finished, Resized
 from parsearch.executors.dask.demand import Demand
-from parsearch.executors.dask.worker import entry_point, versions
+from parsearch.executors.dask.worker import entry_point, run_order, versions
 from parsearch.executors.shield import blobs
 from parsearch.executors.shield.messages import Order, caller
 from parsearch.planning.plan import Task
@@ -28,6 +30,9 @@ logger = logging.getLogger("parsearch")
 
 _LOOK_SECONDS = 0.5
 _MOST_RESENDS = 10
+_CENSUS = -1
+_CANCELLED = (asyncio.CancelledError, concurrent.futures.CancelledError)
+_LOSSES = (KilledWorker, CommClosedError, *_CANCELLED)
 # A refit has more rows than any fold, and should not fail where the folds narrowly passed.
 _REFIT_ALLOWANCE = 3
 
@@ -60,10 +65,11 @@ class DaskExecutor:
         self._placement = placement
         self._client = placement.client
         self._run = uuid4().hex[:16]
-        self._entry = entry_point()
+        self._entry = run_order if placement.local else entry_point()
         self._caller = caller()
         self._shipments = [_Shipment(job, placement.send)]
-        self._resends = 0
+        #: Counted until the first result, which shows that workers can hold the data.
+        self._resends: int | None = 0
         self._unsent: list[Task] = []
         self._futures: dict[int, Future] = {}
         self._exports: dict[int, Future] = {}
@@ -100,10 +106,23 @@ class DaskExecutor:
             arrivals.append(self._arrivals.get(timeout=timeout))
             while True:
                 arrivals.append(self._arrivals.get_nowait())
-        events = [self._event(task, result) for task, result in arrivals if self._forget(task)]
+        events: list[Event] = []
+        for position, (task, result) in enumerate(arrivals):
+            if task == _CENSUS:
+                events += self._looked_at(result)
+            elif task in self._futures:
+                if events and _is_fatal(result):  # Finished work is handed over first, so that it is kept.
+                    for arrival in arrivals[position:]:
+                        self._arrivals.put(arrival)
+                    break
+                self._forget(task)
+                events.append(self._event(task, result))
         if not self._placement.local and monotonic() - self._looked > _LOOK_SECONDS:
-            events += self._look()
-        self._send()
+            self._looked = float("inf")
+            self._client.loop.add_callback(self._look)
+        if not events:
+            self._check_connection()
+            self._send()
         return events
 
     def cancel(self) -> None:
@@ -126,7 +145,10 @@ class DaskExecutor:
         if self._unsent and self._ship():
             tasks, self._unsent = self._unsent, []
             for task in tasks:
-                self._submit(task)
+                try:
+                    self._submit(task)
+                except _CANCELLED:  # An input was lost just now.
+                    self._unsent.append(task)
 
     def _ship(self) -> bool:
         """Make sure that the cluster holds the data, and say whether it does."""
@@ -142,20 +164,24 @@ class DaskExecutor:
         self._call_for_workers = None
         for shipment in self._shipments:
             if shipment.future is None or shipment.future.status != "finished":
-                self._resends += shipment.future is not None and shipment is self._shipments[0]
-                if self._resends > _MOST_RESENDS:
-                    raise RuntimeError(
-                        "Workers keep dying once they hold the data. They may need more memory."
-                    )
+                if shipment.future is not None and shipment is self._shipments[0]:
+                    self._count_resend()
+                shipment.future = None
                 key = f"parsearch_data-{uuid4().hex}"
                 try:
                     if shipment.send is not None:
                         shipment.future = shipment.send(self._client, shipment.array)
                     else:
                         shipment.future = self._client.scatter({key: shipment.array}, timeout=1)[key]
-                except OSError:  # The workers have gone since the last look.
+                except (OSError, *_CANCELLED):  # The workers have gone since the last look.
                     return False
         return True
+
+    def _count_resend(self) -> None:
+        if self._resends is not None:
+            self._resends += 1
+            if self._resends > _MOST_RESENDS:
+                raise RuntimeError("Workers keep dying once they hold the data. They may need more memory.")
 
     def _submit(self, task: Task) -> None:
         placement = self._placement
@@ -213,26 +239,30 @@ class DaskExecutor:
         return future is not None
 
     def _event(self, task: int, result: Any) -> Event:
-        if isinstance(result, KilledWorker):
-            return Crashed(task, "worker", "Each worker that was given this fit died.")
-        if type(result).__name__ in ("FutureCancelledError", "CancelledError"):
-            return Lost(task)
+        if isinstance(result, _LOSSES):
+            return _lost(task)
         if isinstance(result, BaseException):
             raise result
         kind, *details = result
         if kind == "refused":
             raise RuntimeError(details[0])
-        self._resends = 0
+        self._resends = None
         return Crashed(task, *details) if kind == "died" else Finished(task, pickle.loads(details[0]))
 
-    def _look(self) -> list[Event]:
+    async def _look(self) -> None:
+        """On the client's loop, so that a scheduler that does not answer cannot hold up the caller."""
+        workers = self._workers
+        with suppress(Exception):
+            workers = await self._client.scheduler.ncores()
+        self._arrivals.put((_CENSUS, workers))
+
+    def _looked_at(self, workers: dict[str, int]) -> list[Event]:
         """Notice workers that came or went, and tasks whose data went with them."""
-        self._check_connection()
-        before, self._workers = self._workers, self._client.nthreads()
+        before, self._workers = self._workers, workers
         self._looked = monotonic()
         events: list[Event] = [self.size()] if before != self._workers else []
         if any(shipment.future and shipment.future.status != "finished" for shipment in self._shipments):
-            events += [Lost(task) for task in list(self._futures) if self._forget(task)]
+            events += [_lost(task) for task in list(self._futures) if self._forget(task)]
         return events
 
     def _check_connection(self) -> None:
@@ -240,3 +270,12 @@ class DaskExecutor:
             raise ConnectionError(
                 "Lost the connection to the Dask scheduler. With journal=, the same call resumes."
             )
+
+
+def _lost(task: int) -> Event:
+    """Dask cannot tell a fit that took its worker down from one that was merely there, so each is suspect."""
+    return Crashed(task, "worker", "Each worker that was given this fit died.")
+
+
+def _is_fatal(result: Any) -> bool:
+    return not isinstance(result, _LOSSES) and (isinstance(result, BaseException) or result[0] == "refused")

@@ -6,6 +6,8 @@ It has no Dask port, so nobody else can run code on it. Its threads only wait fo
 import atexit
 import logging
 import os
+import sys
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
@@ -58,14 +60,14 @@ def local_client() -> Client:
 def _start() -> Client:
     unlisted = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     worker = {**unlisted, "nthreads": core_count(), "memory_limit": 0, "heartbeat_interval": "30s"}
-    with dask.config.set(_QUIET), _silenced():
+    with _scratch() as folder, dask.config.set(_QUIET, temporary_directory=folder), _silenced():
         cluster = SpecCluster(
             scheduler={"cls": Scheduler, "options": unlisted},
             workers={0: {"cls": Worker, "options": worker}},
             silence_logs=False,
         )
         client = Client(cluster, set_as_default=False)
-    _tune(cluster, client)
+        _tune(cluster, client)
     atexit.register(_stop, os.getpid(), cluster, client)
     return client
 
@@ -78,6 +80,17 @@ def _tune(cluster: Any, client: Any) -> None:
         stream.interval = 0
     for server in (scheduler, worker):
         cluster.loop.add_callback(server.http_server.stop)
+        server._workdir.release()
+
+
+@contextmanager
+def _scratch() -> Iterator[str]:
+    """Dask insists on a folder that this cluster never uses, and that a killed caller would leave behind."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield folder
+        finally:  # Left on the module path, it could be made again by another user, and filled with code.
+            sys.path[:] = [entry for entry in sys.path if not str(entry).startswith(folder)]
 
 
 @contextmanager

@@ -52,7 +52,7 @@ class Child:
             report, export = self._run(order, setting, descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
-            self._beacon.clear()
+            self._beacon.enter(-1)  # Pickling runs user code too, but of no unit in particular.
             self._reply(report, export)
 
     def _run(self, order: Order, setting: Setting, descriptors: list[int]) -> tuple[Report, Export | None]:
@@ -71,6 +71,8 @@ class Child:
             report.warnings = list(dict.fromkeys(found))
             return report, export
         except BaseException as error:
+            if loaded and isinstance(error, SystemExit):  # It ends this process, and must not end the caller.
+                raise
             return Report(fatal=_portable(error) if loaded else _unloadable(error, setting.name)), None
         finally:
             with suppress(OSError, ValueError):
@@ -124,6 +126,7 @@ class Child:
         except Exception as error:
             cause = pickle.PicklingError(f"A fitted model or its output cannot be pickled: {error}")
             body = pickle.dumps(Report(fatal=cause))
+        self._beacon.clear()
         channel.send(self._link, body, descriptors)
         for descriptor in descriptors:
             os.close(descriptor)

@@ -87,7 +87,11 @@ def _become_child(link: int, beacon: int) -> NoReturn:
             with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
                 file.write("1000")  # If the kernel must kill something, let it be a fit.
         gc.enable()
-        Child(socket.socket(fileno=link), Beacon(beacon)).serve()
+        # Held until the exit: a link that closed sooner would have the child killed, and its status lost.
+        child = Child(socket.socket(fileno=link), Beacon(beacon))
+        child.serve()
         status = 0
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     finally:
         os._exit(status)

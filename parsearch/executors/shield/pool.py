@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from selectors import EVENT_READ, PollSelector
 from time import monotonic
@@ -24,6 +24,8 @@ from parsearch.executors.shield.messages import Beacon, Order, Setting
 
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 8.0
+#: What imports and reading the data may take on top of ``fit_timeout``, whose clock they do not start.
+LOADING_SECONDS = 600.0
 _MEMORY_FRACTION = 0.9
 _LEAST_FREE_FRACTION = 0.03
 
@@ -54,7 +56,9 @@ class _Child:
     nursery: Nursery
     run: str | None = None
     #: Bytes of its own, as last seen.
-    memory: int = field(default=0)
+    memory: int = 0
+    #: Whether it has been seen to begin its present task.
+    loaded: bool = False
 
     def end(self) -> int | None:
         status = self.nursery.end_child(self.pid)
@@ -100,7 +104,7 @@ class Pool:
             setting = Setting(
                 f"{host.name}/{child.number}", host.memory // host.cores, host.cores, surroundings
             )
-            child.run = order.run
+            child.run, child.loaded, child.memory = order.run, False, 0
             result = self._supervise(child, (order, setting), descriptors, order.timeout, host)
         except BaseException:
             child.end()
@@ -122,9 +126,8 @@ class Pool:
                 self._janitor = threading.Thread(target=self._tidy, name="parsearch-janitor", daemon=True)
                 self._janitor.start()
             self._idle.sort(key=lambda child: child.run == order.run)
-            while self._idle and _readable(
-                self._idle[-1].link, 0
-            ):  # Killed while idle, which is no fit's fault.
+            # One that was killed while idle is no fit's fault.
+            while self._idle and _readable(self._idle[-1].link, 0):
                 self._idle.pop().end()
             child = self._idle.pop() if self._idle else self._new_child(order.modules)
             self._busy.append(child)
@@ -153,27 +156,35 @@ class Pool:
     def _supervise(
         self, child: _Child, message: object, descriptors: Sequence[int], timeout: float | None, host: Host
     ) -> tuple[bytes, Array | None] | Death:
-        verdict: tuple[Cause, str] | None = None
+        verdict: Death | None = None
+        sent = monotonic()
         with suppress(EOFError, ConnectionError, psutil.Error):
             channel.send(child.link, message, descriptors)
             while verdict is None and not _readable(child.link, _POLL_SECONDS):
-                verdict = self._inspect(child, timeout, host)
+                verdict = self._inspect(child, sent, timeout, host)
             if verdict is None:
                 report, exported = channel.receive(child.link)
                 return report, blobs.as_array(exported[0]) if exported else None
         unit = child.beacon.read()[0]
         status = child.end()
-        return Death(*(verdict or _explain(status)), unit)
+        return verdict or Death(*_explain(status), unit)
 
-    def _inspect(self, child: _Child, timeout: float | None, host: Host) -> tuple[Cause, str] | None:
+    def _inspect(self, child: _Child, sent: float, timeout: float | None, host: Host) -> Death | None:
         process = psutil.Process(child.pid)
         if process.status() == psutil.STATUS_ZOMBIE:  # A process that the fit started still holds the link.
             raise EOFError
+        unit, began = child.beacon.read()
         if host.cancelled():
-            return "killed", "The task was cancelled."
-        began = child.beacon.read()[1]
+            return Death("killed", "The task was cancelled.", unit)
         if timeout is not None and began is not None and monotonic() - began > timeout:
-            return "timeout", f"The fit was stopped after {timeout:g} s, because of fit_timeout."
+            return Death("timeout", f"The fit was stopped after {timeout:g} s, because of fit_timeout.", unit)
+        if began is not None:
+            child.loaded = True
+        elif timeout is not None and not child.loaded and monotonic() - sent > timeout + LOADING_SECONDS:
+            raise RuntimeError(
+                f"The worker {host.name} was still loading the estimator, scorer or data after "
+                f"{timeout + LOADING_SECONDS:g} s. Check for code that hangs on import or on unpickling."
+            )
         child.memory = _own_bytes(process)
         busy = list(self._busy)
         if child.memory >= max(other.memory for other in busy) and child.memory > host.memory // (
@@ -186,7 +197,7 @@ class Pool:
                 or machine.available < _LEAST_FREE_FRACTION * machine.total
             ):
                 sizes = f"{child.memory / 2**30:.1f} GiB on a worker with {host.memory / 2**30:.1f} GiB"
-                return "memory", f"The fit ran out of memory, and was stopped at {sizes}."
+                return Death("memory", f"The fit ran out of memory, and was stopped at {sizes}.", unit)
         return None
 
     def _tidy(self) -> None:

@@ -1,0 +1,49 @@
+"""What ``journal=`` adds to a search of tiny fits: ``python -m benchmarks.journal_cost``."""
+
+import argparse
+import pickle
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks import datasets
+from benchmarks.harness import Record, Stopwatch, alternate, describe_environment, markdown_table, run_fresh
+from benchmarks.workloads import WORKLOADS
+
+WORKLOAD = WORKLOADS["tiny-fits"]
+
+
+def measure(data: str, journal: bool) -> Record:
+    """A search from its import to the end of its refit, as in `benchmarks.speed`, and then a second one."""
+    X, y = pickle.loads(Path(data).read_bytes())
+    seconds = {}
+    for name in ("first search", "later search"):
+        with tempfile.TemporaryDirectory(dir=Path(data).parent) as folder, (clock := Stopwatch()).running():
+            import parsearch
+
+            WORKLOAD.define().build(parsearch, journal=f"{folder}/journal" if journal else None).fit(X, y)
+        seconds[name] = clock.seconds
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=9)
+    runs: dict[bool, list[Record]] = {False: [], True: []}
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "data")
+        data.write_bytes(pickle.dumps(getattr(datasets, WORKLOAD.dataset)()))
+        for _, journal in alternate([False, True], parser.parse_args().repeats):
+            runs[journal].append(
+                run_fresh("benchmarks.journal_cost:measure", data=str(data), journal=journal)
+            )
+    rows = []
+    for name in runs[False][0]:
+        plain, stored = ([run[name] for run in runs[journal]] for journal in (False, True))
+        cells = [f"{median(each):.2f} s ({min(each):.2f} to {max(each):.2f})" for each in (plain, stored)]
+        rows.append([name, *cells, f"{median(stored) / median(plain) - 1:+.1%}"])
+    print(markdown_table(["", "no journal", "journal", "cost"], rows), describe_environment(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
