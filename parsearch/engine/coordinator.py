@@ -55,10 +55,8 @@ class Coordinator:
             for unit, seconds in zip(units, times, strict=False):
                 self._backlog.measured(unit.group, seconds)
             self._backlog.put_back(units[len(times) :])
-        elif isinstance(event, Crashed):
-            outcomes = self._blame(task, event)
         else:
-            self._backlog.put_back(task.units)
+            outcomes = self._blame(task, event)
         for outcome in outcomes:
             self._strategy.observe(outcome)
         return [Deliver(outcomes)] if outcomes else []

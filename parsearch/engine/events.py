@@ -34,14 +34,7 @@ class Crashed:
     unit: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Lost:
-    """The task vanished through no fault of its own, as when the data that it needed did."""
-
-    task: int
-
-
-Event: TypeAlias = Resized | Finished | Crashed | Lost
+Event: TypeAlias = Resized | Finished | Crashed
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,11 +20,11 @@ from parsearch.core.specs import replaced
 from parsearch.estimators.ensembles import fit_members, resolved
 from parsearch.estimators.errands import Slice, equal, run_slices
 from parsearch.estimators.raw_members import Wrapped, is_frame, is_text, row_numbers
-from parsearch.estimators.settings import CONSTRAINTS, HoldsLiveObjects, Settings
+from parsearch.estimators.settings import CONSTRAINTS, HoldsLiveObjects, Journal, Settings
 from parsearch.sharing.bagging import FirstMembers
 from parsearch.sharing.registry import sharing_rule
 
-_KEYWORDS = {name: CONSTRAINTS[name] for name in ("n_jobs", "client", "fit_timeout", "progress")}
+_KEYWORDS = {name: CONSTRAINTS[name] for name in ("n_jobs", "client", "journal", "fit_timeout", "progress")}
 # It is None from scikit-learn 1.8, and 1.0 before.
 _ALL_ROWS = signature(ensemble.BaggingClassifier).parameters["max_samples"].default
 _TIMED_ROWS = 1000
@@ -87,7 +87,7 @@ class _Bagging(HoldsLiveObjects):
         check_is_fitted(self)
         if params or not self._is_long(method, X):
             return _answer(self, method, None, X, **params)
-        settings = replace(Settings.of(self), fit_timeout=None, progress=False)
+        settings = replace(Settings.of(self), journal=None, fit_timeout=None, progress=False)
         X, state = X.tocsr() if sparse.issparse(X) else X, np.random.get_state()
         try:
             return np.concatenate(
@@ -125,7 +125,7 @@ class BaggingClassifier(_Bagging, ensemble.BaggingClassifier):
     voting : {"soft", "hard"}, default="soft"
         "soft" averages the members' probabilities, as scikit-learn does. "hard" takes the majority of their
         labels, and the first class on a tie. ``predict_proba`` then gives the shares of the vote.
-    n_jobs, client, fit_timeout, progress
+    n_jobs, client, journal, fit_timeout, progress
         As for :func:`fit_ensemble`. ``n_jobs`` and ``client`` also serve long predictions.
 
     Examples
@@ -163,6 +163,7 @@ class BaggingClassifier(_Bagging, ensemble.BaggingClassifier):
         verbose: int = 0,
         voting: str = "soft",
         client: Any = None,
+        journal: Journal | None = None,
         fit_timeout: float | None = None,
         progress: bool | None = None,
     ) -> None:
@@ -218,6 +219,7 @@ class BaggingRegressor(_Bagging, ensemble.BaggingRegressor):
         random_state: Any = None,
         verbose: int = 0,
         client: Any = None,
+        journal: Journal | None = None,
         fit_timeout: float | None = None,
         progress: bool | None = None,
     ) -> None:

@@ -19,7 +19,7 @@ from parsearch.core.remote import RemoteData
 from parsearch.estimators.errands import Slice, equal, run_slices
 from parsearch.estimators.inputs import checked_inputs
 from parsearch.estimators.members import adds_members, grow
-from parsearch.estimators.settings import Settings
+from parsearch.estimators.settings import Journal, Settings
 
 _KINDS = tuple(
     getattr(ensemble, f"{family}{task}")
@@ -35,6 +35,7 @@ def fit_ensemble(
     *,
     n_jobs: int | None = None,
     client: Any = None,
+    journal: Journal | None = None,
     fit_timeout: float | None = None,
     progress: bool | None = None,
     **params: Any,
@@ -49,6 +50,9 @@ def fit_ensemble(
         The rows and their targets.
     n_jobs, client, progress
         As for :class:`GridSearchCV`. The estimator's own ``n_jobs`` applies only to its predictions.
+    journal : str or path, default=None
+        A file that stores members as they arrive, for the same call to resume from. Members that are
+        not scikit-learn's own estimators are fitted again.
     fit_timeout : float, default=None
         Seconds after which one member's fit is killed, which raises an error.
     **params
@@ -68,7 +72,7 @@ def fit_ensemble(
     >>> forest, len(forest.estimators_)
     (RandomForestClassifier(n_estimators=20, random_state=0), 20)
     """
-    keywords = {"n_jobs": n_jobs, "client": client, "fit_timeout": fit_timeout}
+    keywords = {"n_jobs": n_jobs, "client": client, "journal": journal, "fit_timeout": fit_timeout}
     settings = Settings(**keywords, progress=progress).checked("fit_ensemble")
     X, y, params = resolved(X, y, params, client)
     stages = specs.stages(estimator)
@@ -116,7 +120,7 @@ def fit_members(
 
 
 def _on_a_worker(function: Any, X: Any, settings: Settings) -> Any:
-    return run_slices(function, X, partial(equal, 1), replace(settings, fit_timeout=None))[0]
+    return run_slices(function, X, partial(equal, 1), replace(settings, journal=None, fit_timeout=None))[0]
 
 
 def _prepare(steps: list[Estimator], y: Any, params: list[Mapping[str, Any]], part: Slice, X: Any) -> Any:

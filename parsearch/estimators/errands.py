@@ -17,6 +17,8 @@ from parsearch.strategies.exhaustive import Exhaustive
 
 # Early slices return while later ones run, and a crash repeats little.
 _FEWEST_SLICES = 12
+# A journal recognises a slice by its bounds, so they must not depend on the cluster of the day.
+_JOURNAL_SLOTS = 32
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Slice:
     stop: int
     #: Whether this is all of the items, with no other slot to share them.
     alone: bool
-    #: A generator that was set aside for the work, if any.
+    #: What ``draw`` gave.
     drawn: Any
 
 
@@ -85,17 +87,22 @@ def run_slices(
     X: Any,
     bounds: Callable[[int], Iterator[tuple[int, int]]],
     settings: Settings,
-    drawn: Any = None,
+    draw: Callable[[], Any] = lambda: None,
 ) -> list[Any]:
-    """``function(slice, X)`` for each of ``bounds(slots)``, in order. The first error is raised."""
+    """``function(slice, X)`` for each of ``bounds(slots)``, in order. The first error is raised.
+
+    ``draw`` may use the global random generators, in a way that a journal repeats.
+    """
     remote = isinstance(X, RemoteData)
     errand = _Errand(_Cargo(function, None if remote else X))
     job = Job(errand, X if remote else np.empty((1, 0)), None, error_score="raise")
     with Session(job, replace(settings, share=False, verbose=0)) as session:
+        with session.drawing():
+            drawn = draw()
         every_row = session.add_folds([(np.arange(len(job.X)), np.arange(0))])
 
         def cut(slots: int) -> Request:
-            found = list(bounds(slots))
+            found = list(bounds(slots if settings.journal is None else _JOURNAL_SLOTS))
             parts = [session.add_candidate({"part": Slice(*each, len(found) == 1, drawn)}) for each in found]
             session.work.asked += len(parts)
             return Request(parts, every_row, Ask(scores=False, responses=("result",)))

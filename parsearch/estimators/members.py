@@ -123,10 +123,9 @@ def grow(
     def bounds(slots: int) -> Iterator[tuple[int, int]]:
         return shrinking(count, slots if settings.fit_timeout is None else max(count, 2))
 
-    drawn = draw()
-    parts = run_slices(growth, X, bounds, settings, drawn)
+    parts = run_slices(growth, X, bounds, settings, draw)
     if len({"_raw" in part for part in parts}) > 1:  # Only some samples held what an array cannot.
-        parts = run_slices(replace(growth, raw=True), X, bounds, settings, drawn)
+        parts = run_slices(replace(growth, raw=True), X, bounds, settings, draw)
     learnt = dict(parts[0])
     for name in learnt.keys() & _LISTS:
         learnt[name] = [*_existing(model, name), *(item for part in parts for item in part[name])]

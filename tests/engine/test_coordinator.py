@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from parsearch.core.records import Candidate, Outcome, Request
 from parsearch.engine.coordinator import Coordinator
-from parsearch.engine.events import Crashed, Deliver, Finished, Lost, Release, Resized, Submit
+from parsearch.engine.events import Crashed, Deliver, Finished, Release, Resized, Submit
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Report
 from parsearch.planning.planner import Planner
@@ -57,7 +57,7 @@ class Rehearsal:
             self.held.add(task.id)
             self.most_held = max(self.most_held, len(self.held))
         if mishap:
-            return (Lost(task.id) if mishap == "lost" else Crashed(task.id, "killed", "Killed.")), 0.01
+            return Crashed(task.id, mishap, "It died."), 0.01
         report = Report(exported=task.prepare is not None)
         for run in task.runs:
             for group, fold in run:
@@ -77,7 +77,7 @@ class Rehearsal:
     folds=st.integers(1, 4),
     slots=st.sampled_from([1, 2, 9]),
     by_candidate=st.booleans(),
-    mishaps=st.lists(st.sampled_from([None, None, "lost", "killed"]), max_size=12),
+    mishaps=st.lists(st.sampled_from([None, None, "worker", "killed"]), max_size=12),
 )
 def test_every_result_arrives_once_and_every_prefix_is_freed(first, second, costs, mishaps, **options):
     levels = [cost * (1 + index / 100) for index, cost in enumerate(costs)]

@@ -167,3 +167,13 @@ def test_a_member_whose_process_dies_is_trained_again(tmp_path, monkeypatch):
     ours = BaggingClassifier(DiesOnce(), random_state=0).fit(X, y)
     assert (tmp_path / "died").exists()
     assert_same(ours, ensemble.BaggingClassifier(DiesOnce(), random_state=0).fit(X, y))
+
+
+@pytest.mark.parametrize("kind", [ensemble.ExtraTreesClassifier, ensemble.BaggingClassifier])
+def test_members_resume_from_a_journal(tmp_path, monkeypatch, kind):
+    def fitted():
+        return fit_ensemble(kind(n_estimators=6), X, y, journal=tmp_path / "journal", n_jobs=1)
+
+    first = fitted()
+    monkeypatch.setattr(members, "_fit", None)
+    assert np.array_equal(fitted().predict_proba(X + 0.5), first.predict_proba(X + 0.5))
