@@ -1,5 +1,6 @@
 """Runs searches one at a time on the same folds, meters each, and judges their leaders afterwards."""
 
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from parsearch.core.records import Array, Ask, Estimator, Request
 from parsearch.core.sklearn_private import split_rows
 from parsearch.estimators.base_search import Search
 from parsearch.estimators.positive import with_pos_label
+from parsearch.estimators.search import GridSearchCV, RandomizedSearchCV
 from parsearch.estimators.search_run import SearchRun
 from parsearch.estimators.session import Session
 from parsearch.estimators.settings import Settings
@@ -126,6 +128,10 @@ class Arena:
         search.set_params(cv=self.folds, scoring=self.scoring, pos_label=self.pos_label, progress=False)
         search.set_params(refit=False, return_train_score=False)
         search.set_params(**{setting: getattr(self.settings, setting) for setting in _SETTINGS})
+        if isinstance(search, GridSearchCV | RandomizedSearchCV) and not search.race:
+            # Under a budget they finish one candidate after another. Otherwise they go fold by fold, and
+            # the curve could not show what a shorter search would have found.
+            search.set_params(time_budget=self.settings.time_budget or sys.float_info.max)
         X, y = self.training_data
         meter = _Meter(search)
         try:

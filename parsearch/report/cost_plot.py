@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from parsearch.report.cost import COSTS, SCORES
@@ -16,35 +17,35 @@ if TYPE_CHECKING:
 
     from parsearch.report.cost import SearchComparison
 
+_PEER_LINE = {"color": "#a3acb9", "linewidth": 1, "zorder": 1.5}
+_PEER_DOT: dict[str, Any] = {"markerfacecolor": "white", "markeredgecolor": INK, "markersize": 5.5}
 
-def plot_costs(comparison: "SearchComparison", dashed: Collection[str] = (), title: str = "") -> Figure:
+
+def plot_costs(comparison: "SearchComparison", peers: Collection[str] = (), title: str = "") -> Figure:
     """A row of panels for each score, and a column for each cost.
 
     A line is the median over seeds, its band is the interval, and its dot is the table's figure. The
-    searches named in ``dashed`` have no band, and take the colours afresh.
+    searches named in ``peers`` are grey, and have no band.
     """
     figure = Figure(figsize=(12, 7), dpi=130, layout="constrained")
-    panels = figure.subplots(len(SCORES), len(COSTS), sharex="col", sharey="row")
+    gaps = {"wspace": 0.05, "hspace": 0.06}
+    panels = figure.subplots(len(SCORES), len(COSTS), sharex="col", sharey="row", gridspec_kw=gaps)
     table = comparison.table()
-    colours = {True: cycle(PALETTE), False: cycle(PALETTE)}
+    colours, markers = cycle(PALETTE), cycle("s^DvP*")
     lines = {}
     for search, figures in table.iterrows():
-        peer = search in dashed
-        colour = next(colours[peer])
+        peer = search in peers
+        line: dict[str, Any] = _PEER_LINE if peer else {"color": next(colours), "linewidth": 2}
+        dot = {"marker": next(markers), **_PEER_DOT} if peer else {"marker": "o", "markersize": 7.5}
+        lines[search] = Line2D([], [], **line, **dot)
         for row, score in zip(panels, SCORES, strict=True):
-            floor = _limits(table, score)[0]
             for ax, cost in zip(row, COSTS, strict=True):
                 spent, (low, median, high) = comparison.curve(search, cost, score)
-                style: dict[str, Any] = {"color": colour, "linestyle": "--" if peer else "-"}
-                shown = np.where(np.isfinite(median), median, np.nan)
-                (lines[search],) = ax.step(
-                    spent, shown, where="post", linewidth=1.2 if peer else 1.8, **style
-                )
+                ax.step(spent, np.where(np.isfinite(median), median, np.nan), where="post", **line)
                 if not peer:
-                    band = {"step": "post", "color": colour, "alpha": 0.11, "linewidth": 0}
-                    ax.fill_between(spent, np.maximum(low, floor), high, np.isfinite(median), **band)
-                face = "white" if peer else colour
-                ax.plot(figures[cost], figures[score], "o", color=colour, markerfacecolor=face, zorder=3)
+                    band = {"step": "post", "color": line["color"], "alpha": 0.13, "linewidth": 0}
+                    ax.fill_between(spent, low, high, np.isfinite(low), **band)
+                ax.plot(figures[cost], figures[score], **line | dot | {"zorder": 4 if peer else 3})
     for row, (score, name) in zip(panels, SCORES.items(), strict=True):
         row[0].set_ylabel(f"{name}\n{label(comparison.metric, 40)}", color=INK)
         row[0].set_ylim(*_limits(table, score))
@@ -54,8 +55,10 @@ def plot_costs(comparison: "SearchComparison", dashed: Collection[str] = (), tit
         mark = top.axhline(comparison.target, color=MUTED, linestyle=":", linewidth=1)
         bottom.set_xlabel(name if cost == "fits" else f"{name} (s)", color=INK)
     names = [*map(label, lines), f"within {100 * comparison.within:g}% of the best"]
-    figure.legend([*lines.values(), mark], names, loc="outside right upper", frameon=False)
-    figure.suptitle(label(f"{title} {comparison.notes()[0]}".strip(), 150), x=0.01, ha="left", color=INK)
+    figure.legend([*lines.values(), mark], names, loc="outside right center", frameon=False)
+    figure.suptitle(
+        label(f"{title} {comparison.notes()[0]}".strip(), 150), x=0.01, ha="left", color=INK, size=11
+    )
     return figure
 
 
@@ -66,7 +69,7 @@ def _limits(table: "pd.DataFrame", score: str) -> tuple[float, float]:
     if not len(ends):
         return 0, 1
     span = max(np.ptp(ends), 0.02 * np.abs(ends).max()) or 1
-    return ends.min() - span, ends.max() + 0.25 * span
+    return ends.min() - 0.35 * span, ends.max() + 0.12 * span
 
 
 def _style(ax: Any) -> None:

@@ -62,6 +62,12 @@ def test_costs_rise_to_the_runs_totals(comparison):
             assert spent[0] > 0 and spent == sorted(spent)
 
 
+def test_a_random_search_has_a_leader_long_before_its_last_fold():
+    space = {"level": list(range(6))}
+    (run,) = compare_searches(Burner(), space, X, y, searches=["random"], **TINY).runs
+    assert run.fits == 8 and run.leaders[0].fits < 5  # Fold by fold, it would take five.
+
+
 class Burner(ClassifierMixin, BaseEstimator):
     """Uses a fixed amount of CPU time in each fit."""
 
