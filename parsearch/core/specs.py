@@ -99,7 +99,7 @@ def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
     holder = _PARTS.get(type(spec).__name__)
     if not is_native(spec) or (holder is None and type(spec).set_params is not BaseEstimator.set_params):
         made = instantiate(spec, params)
-        vars(made)[_ORIGIN] = (id(made), spec, params)
+        made.__dict__[_ORIGIN] = (id(made), spec, params)
         return made
     own = parameters(spec)
     if holder:

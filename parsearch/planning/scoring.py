@@ -95,7 +95,7 @@ def _metric(
 
     quick = quick_version(scorer._score_func, scorer._kwargs)
     # Whether scikit-learn accepts a model for a metric depends on its classes, so they are part of the key.
-    key = (name, id(scorer), type(model), *np.ravel(getattr(model, "classes_", None)).tolist())
+    key = (name, id(scorer), type(model), *np.ravel(getattr(model, "classes_", np.empty(0))).tolist())
     if quick is None or target.trusted.get(key) is False:
         return exactly()
     method = response_method_of(model, scorer._response_method).__name__
