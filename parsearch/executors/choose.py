@@ -21,6 +21,7 @@ from parsearch.executors.shield.messages import IN_CHILD, warning_filters
 from parsearch.executors.shield.pool import process_pool
 from parsearch.planning.job import EXPORT_LIMIT, Job
 
+_SMALL_BYTES = 2**17
 _imported: dict[str, Any] = {}
 
 
@@ -52,7 +53,8 @@ def open_executor(
         n_jobs = max(core_count() + 1 + n_jobs, 1) if local and n_jobs < -1 else None
     send = getattr(job.X, "send", None) if isinstance(job.X, RemoteData) else None
     placement = Placement(connected, local, ours, n_jobs, fit_timeout, _modules(job), send)
-    return DaskExecutor(packed, placement, exports=size_of(job.X) <= EXPORT_LIMIT)
+    size = size_of(job.X)
+    return DaskExecutor(packed, placement, exports=size <= EXPORT_LIMIT, small=size < _SMALL_BYTES)
 
 
 def prepare(job: Job, n_jobs: int | None, client: Any, fit_timeout: float | None) -> tuple[bool, Any]:

@@ -60,7 +60,8 @@ class Placement:
 
 
 class DaskExecutor:
-    def __init__(self, job: Array, placement: Placement, exports: bool) -> None:
+    def __init__(self, job: Array, placement: Placement, exports: bool, small: bool) -> None:
+        """For ``small`` data, starting BLAS's and OpenMP's threads costs more than they save."""
         self.exports = exports
         self._placement = placement
         self._client = placement.client
@@ -68,6 +69,7 @@ class DaskExecutor:
         self._entry = run_order if placement.local else entry_point()
         self._caller = caller()
         self._shipments = [_Shipment(job, placement.send)]
+        self._small = small
         #: Counted until the first result, which shows that workers can hold the data.
         self._resends: int | None = 0
         self._unsent: list[Task] = []
@@ -199,7 +201,7 @@ class DaskExecutor:
             inputs=tuple(str(future.key) for future in inputs if future),
             fold_batches=len(self._shipments) - 1,
             timeout=timeout,
-            threads=task.threads * spare,
+            threads=1 if self._small else task.threads * spare,
             closing=task.closing and placement.most_slots is None,
             modules=placement.modules,
             caller=self._caller,
