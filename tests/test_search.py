@@ -206,3 +206,20 @@ def test_verbose_prints_scikit_learns_lines(capsys, verbose):
         return sorted(line.split("total time")[0] for line in capsys.readouterr().out.splitlines())
 
     assert lines(parsearch) == lines(model_selection)
+
+
+def test_a_notebook_class_goes_on_seeing_its_own_variables():
+    shift = 1
+
+    class Shifted(DecisionTreeClassifier):
+        def fit(self, X, y):
+            class MadeInTheWorker:
+                def value(self):
+                    return shift
+
+            self.made_ = MadeInTheWorker()
+            return super().fit(X, y)
+
+    assert GridSearchCV(Shifted(), DEPTHS).fit(X, y).best_estimator_.made_.value() == 1
+    shift = 2
+    assert GridSearchCV(Shifted(), DEPTHS).fit(X, y).best_estimator_.made_.value() == 2

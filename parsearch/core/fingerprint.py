@@ -138,7 +138,9 @@ class _Walk:
         elif isinstance(value, type | types.FunctionType) and (release := _published(value)):
             self._text(value.__module__, value.__qualname__, release)
         elif isinstance(value, type):
-            names = sorted(vars(value).keys() - _BOOKKEEPING)
+            # scikit-learn derives set_*_request from the signatures, and a trip to a worker may add one.
+            own = (name for name, member in vars(value).items() if type(member).__name__ != "RequestMethod")
+            names = sorted(set(own) - _BOOKKEEPING)
             self._all(value.__name__, [*value.__bases__, {name: vars(value)[name] for name in names}])
         elif isinstance(value, types.FunctionType):
             self._function(value)

@@ -24,6 +24,7 @@ from parsearch.executors.dask.demand import Demand
 from parsearch.executors.dask.worker import entry_point, run_order, versions
 from parsearch.executors.shield import blobs
 from parsearch.executors.shield.messages import Order, caller
+from parsearch.executors.shield.returns import load_returned
 from parsearch.planning.plan import Task
 
 logger = logging.getLogger("parsearch")
@@ -249,7 +250,7 @@ class DaskExecutor:
         if kind == "refused":
             raise RuntimeError(details[0])
         self._resends = None
-        return Crashed(task, *details) if kind == "died" else Finished(task, pickle.loads(details[0]))
+        return Crashed(task, *details) if kind == "died" else Finished(task, load_returned(details[0]))
 
     async def _look(self) -> None:
         """On the client's loop, so that a scheduler that does not answer cannot hold up the caller."""
