@@ -10,15 +10,18 @@ from typing import Any
 
 from lightgbm import LGBMRegressor
 from sklearn.base import clone, is_classifier
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, SVR
+from xgboost import XGBClassifier
 
 from benchmarks import datasets
 
@@ -59,6 +62,12 @@ class Split:
     def held_out_score(self, params: dict[str, Any]) -> float:
         return self.score(params, (self.X, self.y), (self.X_held, self.y_held))
 
+
+MIXED_COLUMNS = make_column_transformer(
+    (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
+    remainder=OneHotEncoder(handle_unknown="ignore"),
+    sparse_threshold=0,
+)
 
 PROBLEMS = {
     "LightGBM": Problem(
@@ -156,7 +165,38 @@ PROBLEMS = {
         ],
         "neg_log_loss",
     ),
+    "XGBoost": Problem(
+        datasets.credit,
+        2000,
+        XGBClassifier(random_state=0, n_jobs=1),
+        [
+            {
+                "n_estimators": (20, 300, LOG),
+                "learning_rate": (0.01, 0.5, LOG),
+                "max_depth": (2, 8, EVEN),
+                "min_child_weight": (0.5, 30.0, LOG),
+                "subsample": (0.5, 1.0, EVEN),
+                "colsample_bytree": (0.3, 1.0, EVEN),
+                "reg_lambda": (1e-2, 30.0, LOG),
+            }
+        ],
+        "roc_auc",
+    ),
+    "mixed table": Problem(
+        datasets.ames,
+        800,
+        Pipeline([("prepare", MIXED_COLUMNS), ("model", SVR())]),
+        [
+            {
+                "prepare__remainder__min_frequency": [1, 5, 20],
+                "model__C": (1e-2, 1e2, LOG),
+                "model__gamma": (1e-5, 0.1, LOG),
+                "model__epsilon": (1e-2, 0.5, LOG),
+            }
+        ],
+        "neg_root_mean_squared_error",
+    ),
 }
 
 #: No choice in parsearch's search was made on these.
-HELD_BACK = ("families", "histogram boosting")
+HELD_BACK = ("XGBoost", "mixed table")

@@ -1,23 +1,15 @@
 """The tables on which search cost is weighed: the problems of `benchmarks.bayes_problems`, and four more."""
 
 from sklearn.base import is_classifier
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks import datasets
-from benchmarks.bayes_problems import EVEN, LOG, PROBLEMS, Problem
-
-_MIXED_COLUMNS = make_column_transformer(
-    (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
-    remainder=OneHotEncoder(handle_unknown="ignore"),
-    sparse_threshold=0,
-)
+from benchmarks.bayes_problems import EVEN, LOG, MIXED_COLUMNS, PROBLEMS, Problem
 
 _MORE = [
     Problem(
@@ -37,7 +29,7 @@ _MORE = [
     Problem(
         datasets.ames,
         1500,
-        Pipeline([("prepare", _MIXED_COLUMNS), ("model", ElasticNet(tol=1e-3))]),
+        Pipeline([("prepare", MIXED_COLUMNS), ("model", ElasticNet(tol=1e-3))]),
         [{"model__alpha": (1e-4, 1.0, LOG), "model__l1_ratio": (0.05, 1.0, EVEN)}],
         "neg_root_mean_squared_error",
     ),

@@ -40,6 +40,10 @@ def churn() -> Data:
     return _numbers(_table("modeldata", "mlc_churn").drop(columns="state"), "churn")
 
 
+def credit() -> Data:
+    return _numbers(_table("modeldata", "credit_data"), "Status")
+
+
 def deliveries() -> Data:
     return _numbers(_table("modeldata", "deliveries"), "time_to_delivery")
 
