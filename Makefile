@@ -3,7 +3,7 @@ BASE_PYTHON ?= python3
 VENV ?= .venv
 PYTHON = $(VENV)/bin/python
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint
 .DEFAULT_GOAL := demo
 
 demo: $(VENV)/.plain
@@ -17,10 +17,6 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
-
-bench: bench-cost
-	$(PYTHON) -m benchmarks.speed
-	$(PYTHON) -m benchmarks.footprint
 
 $(PYTHON):
 	$(BASE_PYTHON) -m venv $(VENV)

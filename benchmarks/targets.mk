@@ -1,8 +1,41 @@
-.PHONY: bench-quick bench-cost
+# `make bench-NAME` runs one of these and keeps its tables in benchmarks/results/NAME.md. `make bench` runs them all.
+# A benchmark that has ended is not run again until the source changes.
+bench.speed = speed
+bench.footprint = footprint
+bench.bayes = bayes
+bench.suggestions = bayes --suggestions
+bench.racing = racing
+bench.cost = cost
+bench.nested = evaluation nested
+bench.coverage = evaluation coverage
+bench.bagging = ensembles bagging
+bench.blend = ensembles blend
+bench.chaos = chaos
+bench.journal = journal_cost
+bench.models = tables models $(TABLES)
+bench.reading = tables reading
+bench.scaling = scaling
+bench.simulated = simulated
+bench.sweep = sweep
+
+BENCHMARKS := $(patsubst bench.%,%,$(sort $(filter bench.%,$(.VARIABLES))))
+RESULTS := benchmarks/results
+MEASURED := $(shell find parsearch benchmarks -name '*.py')
+
+.PHONY: bench bench-quick $(BENCHMARKS:%=bench-%)
+
+# One at a time, since they are timed. One that fails does not keep the others from running.
+bench:
+	$(MAKE) --jobs=1 --keep-going $(BENCHMARKS:%=bench-%)
 
 # Draws benchmarks/results/cost-quick-churn.png.
 bench-quick: $(VENV)/.bench
 	$(PYTHON) -m benchmarks.cost --quick
 
-bench-cost: $(VENV)/.bench
-	$(PYTHON) -m benchmarks.cost
+$(BENCHMARKS:%=bench-%): bench-%: $(RESULTS)/%.md
+	@cat $<
+
+$(BENCHMARKS:%=$(RESULTS)/%.md): $(RESULTS)/%.md: $(MEASURED) $(VENV)/.bench
+	@mkdir -p $(RESULTS)
+	$(PYTHON) -m benchmarks.$(bench.$*) > $@.part || { cat $@.part; exit 1; }
+	@mv $@.part $@
