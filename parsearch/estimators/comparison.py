@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import indexable
 
 from parsearch.core.records import Estimator
@@ -30,6 +30,7 @@ _CONSTRAINTS = {
     "seeds": [Interval(Integral, 1, MOST_SEEDS, closed="both"), list, tuple, range],
     "scoring": [str, callable, None],
     "holdout": [Real, Holdout],
+    "params": [dict, None],
     "within": [Interval(Real, 0, 1, closed="left")],
 }
 
@@ -47,6 +48,7 @@ def compare_searches(
     cv: Any = 5,
     holdout: float | Holdout = 0.25,
     groups: Any = None,
+    params: dict[str, Any] | None = None,
     within: float = 0.01,
     pos_label: Any = None,
     n_jobs: int | None = None,
@@ -83,7 +85,11 @@ def compare_searches(
     holdout : float, int or Holdout, default=0.25
         The share or the number of rows to hold out. Data in time order needs ``Holdout(shuffle=False)``.
     groups : array-like, default=None
-        Each group is held out whole or not at all. They are passed to ``cv`` too.
+        Each group is held out whole or not at all. A number of folds keeps them whole too, and a splitter
+        is given them.
+    params : dict, default=None
+        What a search's ``fit`` would be given, such as ``sample_weight``, with a value for each of all the
+        rows. Weights that count in the CV scores also count in the held-out ones.
     within : float, default=0.01
         A search has arrived when its CV score is within this share of the best that any search found.
     pos_label, n_jobs, client, share, fit_timeout, time_budget
@@ -116,7 +122,9 @@ def compare_searches(
     contenders = Contenders(estimator, space, n_iter)
     if "grid" in searches:
         contenders.grids()  # One that is too large is refused before any fit.
-    rules = (scoring, pos_label, settings.checked("compare_searches"))
+    if "groups" in (params or {}):
+        raise ValueError("Pass groups as groups=, not in params, so that the held-out rows respect them too.")
+    rules = (scoring, pos_label, settings.checked("compare_searches"), params or {})
     arena = Arena(contenders.estimator, *split_data(estimator, X, y, groups, holdout, cv), *rules)
     makers = {name: partial(contenders.make, name) for name in searches}
     runs = []
@@ -144,8 +152,10 @@ def split_data(
     train, held_out = map(np.sort, next(splitter.split(X, y, groups)))
     X_train, y_train = split_rows(estimator, X, y, train)
     by_group = {} if groups is None else {"groups": take(groups, train)}
-    folds = list(check_cv(cv, y_train, classifier=classifying).split(X_train, y_train, **by_group))
-    return X, y, train, held_out, folds
+    folding = check_cv(cv, y_train, classifier=classifying)
+    if by_group and isinstance(cv, Integral | None):  # scikit-learn's choice would ignore the groups.
+        folding = (StratifiedGroupKFold if type(folding) is StratifiedKFold else GroupKFold)(folding.n_splits)
+    return X, y, train, held_out, list(folding.split(X_train, y_train, **by_group))
 
 
 def in_order(runs: Iterable[Run], searches: Sequence[str]) -> list[Run]:

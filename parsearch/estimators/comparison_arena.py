@@ -3,24 +3,20 @@
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.metrics import check_scoring
 
 from parsearch.core.records import Array, Ask, Estimator, Request
-from parsearch.core.sklearn_private import split_rows
+from parsearch.core.sklearn_private import slice_parameters, split_rows
 from parsearch.estimators.base_search import Search
-from parsearch.estimators.positive import with_pos_label
 from parsearch.estimators.search import GridSearchCV, RandomizedSearchCV
 from parsearch.estimators.search_run import SearchRun
 from parsearch.estimators.session import Session
 from parsearch.estimators.settings import Settings
-from parsearch.planning.job import Job
 from parsearch.report.cost import Leader, Run
 from parsearch.report.page import failure_reason
 from parsearch.strategies.exhaustive import Exhaustive
@@ -81,10 +77,16 @@ class Arena:
     scoring: Any
     pos_label: Any
     settings: Settings
+    #: For each search's ``fit``, over all the rows.
+    params: Params = field(default_factory=dict)
 
     @cached_property
     def training_data(self) -> tuple[Any, Any]:
         return split_rows(self.estimator, self.X, self.y, self.train)
+
+    @cached_property
+    def _training(self) -> tuple[Any, Any, Params]:
+        return *self.training_data, slice_parameters(self.X, dict(self.params), self.train)
 
     def runs(
         self,
@@ -106,7 +108,7 @@ class Arena:
         ]
         order = [pair for pair in order if pair not in done]
         if order:
-            self._score(warm_up, *self.training_data, self.folds)
+            self._score(warm_up, *self._training, self.folds)
         for name, seed in order:
             yield self.judged(self._timed(name, seed, makers[name](seed)))
 
@@ -114,10 +116,10 @@ class Arena:
         """Give each leader its held-out score, and its CV score if the search did not use the whole folds."""
         leaders = list(run.leaders)
         held_out = self._score(
-            [each.params for each in leaders], self.X, self.y, [(self.train, self.held_out)]
+            [each.params for each in leaders], self.X, self.y, self.params, [(self.train, self.held_out)]
         )
         unscored = [at for at, leader in enumerate(leaders) if np.isnan(leader.cv_score)]
-        scores = self._score([leaders[at].params for at in unscored], *self.training_data, self.folds)
+        scores = self._score([leaders[at].params for at in unscored], *self._training, self.folds)
         for at, score in zip(unscored, scores, strict=True):
             leaders[at] = replace(leaders[at], cv_score=score)
         judged = [replace(each, held_out_score=score) for each, score in zip(leaders, held_out, strict=True)]
@@ -132,10 +134,10 @@ class Arena:
             # Under a budget they finish one candidate after another. Otherwise they go fold by fold, and
             # the curve could not show what a shorter search would have found.
             search.set_params(time_budget=self.settings.time_budget or sys.float_info.max)
-        X, y = self.training_data
+        X, y, params = self._training
         meter = _Meter(search)
         try:
-            search.fit(X, y)
+            search.fit(X, y, **params)
         except ValueError as error:  # One search's failure must not cost the others their results.
             end = meter.read()
             return Run(name, seed, end.seconds, end.caller_cpu, end.fits, [], failure_reason(str(error)))
@@ -149,20 +151,25 @@ class Arena:
             return reading.seconds, reading.caller_cpu + apart * reading.worker_cpu, reading.fits
 
         leaders = [
-            Leader(*costs(reading), params, score)
-            for reading, params, score in _leaders(search.cv_results_, meter.readings)
+            Leader(*costs(reading), chosen, score)
+            for reading, chosen, score in _leaders(search.cv_results_, meter.readings)
         ]
         return Run(name, seed, *costs(end), leaders)
 
-    def _score(self, candidates: Sequence[Params], X: Any, y: Any, folds: Folds) -> list[float]:
+    def _score(
+        self, candidates: Sequence[Params], X: Any, y: Any, params: Params, folds: Folds
+    ) -> list[float]:
         """Each candidate's mean score, or NaN where it fails."""
         if not candidates:
             return []
-        scorer = with_pos_label(check_scoring(self.estimator, self.scoring), self.pos_label, y)
+        # A search sets up the job, so that the scorer and the weights are the ones that the searches had.
+        search = GridSearchCV(
+            self.estimator, {}, scoring=self.scoring, pos_label=self.pos_label, cv=folds, refit=False
+        )
         settings = replace(self.settings, time_budget=None, progress=False)
         with (
             warnings.catch_warnings(action="ignore"),
-            Session(Job(clone(self.estimator), X, y, scorer), settings) as session,
+            Session(search._begin(X, y, dict(params))[0].session.job, settings) as session,
         ):
             request = Request(
                 [session.add_candidate(each) for each in candidates], session.add_folds(folds), Ask()

@@ -114,7 +114,8 @@ def test_no_search_inherits_fitted_steps(tmp_path, where, in_space):
     assert not os.path.exists(tmp_path / "cache")
 
 
-def test_groups_stay_on_one_side_of_every_split():
+@pytest.mark.parametrize("cv", [3, model_selection.GroupKFold(3)])
+def test_groups_stay_on_one_side_of_every_split(cv):
     groups = np.arange(len(y)) % 12
 
     class Remembers(Burner):
@@ -125,7 +126,7 @@ def test_groups_stay_on_one_side_of_every_split():
         def score(self, X, y):
             return float(self.seen_.isdisjoint(X["group"]))
 
-    options = TINY | {"cv": model_selection.GroupKFold(3), "groups": groups, "searches": ["random"]}
+    options = TINY | {"cv": cv, "groups": groups, "searches": ["random"]}
     result = compare_searches(Remembers(), {"level": [0]}, pd.DataFrame({"group": groups}), y, **options)
     assert result.table().loc["random", ["cv_score", "held_out_score"]].tolist() == [1, 1]
 
@@ -199,3 +200,19 @@ def test_random_raced_and_halving_start_from_the_same_candidates():
     made = [Contenders(MODEL, SPACE, 5).make(name, 7) for name in ("random", "raced", "halving")]
     drawn = [search.set_params(cv=2, n_jobs=1).fit(X, y).cv_results_["params"][:5] for search in made]
     assert drawn[0] == drawn[1] == drawn[2]
+
+
+def test_sample_weights_count_in_every_fit_and_score():
+    X, y = load_diabetes(return_X_y=True)
+    weights = np.random.default_rng(0).exponential(size=len(y))
+    train, held_out = map(np.sort, model_selection.train_test_split(np.arange(len(y)), random_state=0))
+    space = {"alpha": (0.01, 10.0, "log-uniform")}
+    leaders = compare_searches(Ridge(), space, X, y, params={"sample_weight": weights}, **TINY).to_frame()
+    assert set(leaders.search) == set(SEARCHES)
+    for leader in leaders.itertuples():
+        search = model_selection.GridSearchCV(Ridge(**leader.params), {}, cv=2)
+        best = search.fit(X[train], y[train], sample_weight=weights[train]).best_estimator_
+        assert leader.cv_score == pytest.approx(search.best_score_)
+        assert leader.held_out_score == pytest.approx(best.score(X[held_out], y[held_out], weights[held_out]))
+    with pytest.raises(ValueError, match="groups="):
+        compare_searches(Ridge(), space, X, y, params={"groups": y}, **TINY)
