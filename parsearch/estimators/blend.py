@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 
 from parsearch.core import specs
 from parsearch.core.records import REFIT, Array, Ask, Estimator, Request
+from parsearch.core.sklearn_private import MetricScorer
 from parsearch.estimators.measures import Measure, all_columns
 from parsearch.estimators.out_of_fold import WORKING_BYTES, Predictions
 from parsearch.estimators.session import Session
+from parsearch.sharing.threads import last_step
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.tracking.kept import methods_of
 from parsearch.tracking.labels import column_of, encode
@@ -32,7 +35,11 @@ def blend(
     count = min(_MOST_CONTENDERS, max(WORKING_BYTES // (16 * width * len(tested.rows)), 2))
     settings = search.cv_results_["params"]
     models = {int(index): specs.instantiate(search.estimator, settings[index]) for index in ranked[:count]}
-    soft = labels is not None and hasattr(models[ranked[0]], "predict_proba")
+    winner = models[ranked[0]]
+    soft = labels is not None and hasattr(winner, "predict_proba")
+    if isinstance(last_step(winner), FixedThresholdClassifier | TunedThresholdClassifierCV):
+        # A soft vote takes the likeliest class, which would undo the threshold that the winner scored by.
+        soft = soft and scorer is not None and "predict" not in methods_of(scorer)
     method = "predict_proba" if soft else "predict"
     contenders = [index for index, model in models.items() if hasattr(model, method)]
 
@@ -110,9 +117,7 @@ def _fitted(
         model.classes_ = model.le_.classes_
     if labels is not None and not soft:  # scikit-learn counts votes for label codes.
         job = replace(job, y=encode(column_of(job.y), labels))
-        changes = [
-            {**each, **_coded_weights(spec, labels)} for each, (_, spec) in zip(changes, named, strict=True)
-        ]
+        changes = [{**each, **_coded(spec, labels)} for each, (_, spec) in zip(changes, named, strict=True)]
     with Session(job, used.settings) as session:
         candidates = [session.add_candidate(each) for each in changes]
         strategy = Exhaustive(Request(candidates, [REFIT], Ask(scores=False, model=True)), keep=True)
@@ -127,10 +132,16 @@ def _fitted(
     return model
 
 
-def _coded_weights(spec: Estimator, labels: Array) -> dict[str, Any]:
+def _coded(spec: Estimator, labels: Array) -> dict[str, Any]:
+    """The parameters that name a class, with its code in place of its label."""
     codes = {label: code for code, label in enumerate(labels.tolist())}
-    return {
-        name: {codes[label]: weight for label, weight in value.items() if label in codes}
-        for name, value in spec.get_params().items()
-        if name.endswith("class_weight") and isinstance(value, dict)
-    }
+    changes: dict[str, Any] = {}
+    for name, value in spec.get_params().items():
+        if name.endswith("class_weight") and isinstance(value, dict):
+            changes[name] = {codes[label]: weight for label, weight in value.items() if label in codes}
+        elif name.endswith("pos_label") and value in codes:
+            changes[name] = codes[value]
+        elif isinstance(value, MetricScorer) and value._kwargs.get("pos_label") in codes:
+            options = {**value._kwargs, "pos_label": codes[value._kwargs["pos_label"]]}
+            changes[name] = specs.replaced(value, _kwargs=options)
+    return changes

@@ -22,6 +22,15 @@ _DIRECTIONS = {
     **dict.fromkeys(("min_df", "min_impurity_decrease", "min_samples_leaf", "min_samples_split"), -1),
     **dict.fromkeys(("n_neighbors", "reg_alpha", "reg_lambda", "var_smoothing"), -1),
 }
+# Beside one of these, gamma is not a kernel's but XGBoost's: the gain that a split must bring.
+_OF_BOOSTERS = (
+    "colsample_bytree",
+    "learning_rate",
+    "max_depth",
+    "min_child_weight",
+    "n_estimators",
+    "subsample",
+)
 
 
 def metric_among(results: Mapping[str, Any], metric: str | None) -> str:
@@ -70,7 +79,7 @@ def _complexities(settings: Sequence[Mapping[str, Any]], by: By) -> list[Any]:
         return [by(params) for params in settings]
     names = list(dict.fromkeys(name for params in settings for name in params))
     if by is None:
-        directions = {name: _DIRECTIONS.get(name.rpartition("__")[2], 0) for name in names}
+        directions = {name: _direction(name, names) for name in names}
         if not any(directions.values()):
             raise ValueError(f"It is not known which values of {names} are simpler. Say so with by=.")
         return list(sum(_ranks(settings, name, sign) for name, sign in directions.items() if sign))  # type: ignore[arg-type]
@@ -79,6 +88,12 @@ def _complexities(settings: Sequence[Mapping[str, Any]], by: By) -> list[Any]:
         raise ValueError(f"by={by!r} must name parameters of the search, which are {names}.")
     columns = (_ranks(settings, name.removeprefix("-"), -1 if name.startswith("-") else 1) for name in order)
     return list(zip(*columns, strict=True))
+
+
+def _direction(name: str, names: Sequence[str]) -> int:
+    step, separator, own = name.rpartition("__")
+    boosted = own == "gamma" and any(step + separator + other in names for other in _OF_BOOSTERS)
+    return -1 if boosted else _DIRECTIONS.get(own, 0)
 
 
 def _ranks(settings: Sequence[Mapping[str, Any]], name: str, direction: int) -> Array:

@@ -185,3 +185,23 @@ def test_the_blend_is_scikit_learns_voting_and_no_worse_out_of_fold(estimator, g
         assert len(blend.estimators_) > 1
         assert np.array_equal(blend.predict(data[0]), clone(blend).fit(*data).predict(data[0]))
         assert model_selection.cross_val_score(blend, *data).mean() >= search.best_score_
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_a_blend_keeps_the_winners_decision_threshold(tuned):
+    recall = metrics.make_scorer(metrics.recall_score, pos_label="no")
+    model = model_selection.FixedThresholdClassifier(LogisticRegression(), threshold=0.15, pos_label="no")
+    if tuned:
+        keen = metrics.make_scorer(metrics.fbeta_score, beta=4, pos_label="no")
+        model = model_selection.TunedThresholdClassifierCV(model.estimator, scoring=keen, cv=2, thresholds=9)
+    search = searched(model, {"estimator__C": [0.1, 1]}, scoring=recall, cv=3)
+    assert recall(search.ensemble(X, y, max_members=1), X, y) == search.score(X, y) > 0.9
+
+
+def test_gamma_simplifies_a_tree_booster_but_not_an_svm():
+    def chosen(**fixed):
+        results = {"params": [{"gamma": gamma, **fixed} for gamma in (0.1, 5)], "rank_test_score": [1, 1]}
+        names = ("split0_test_score", "split1_test_score", "mean_test_score")
+        return one_standard_error()(results | dict.fromkeys(names, np.ones(2)))
+
+    assert (chosen(C=1), chosen(max_depth=3)) == (0, 1)
