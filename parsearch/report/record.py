@@ -34,7 +34,7 @@ class Record:
 
     ``results`` has a row for each candidate and fold, with the columns of ``history_.to_frame()`` and the
     ranking metric in ``score``. ``entries`` is keyed by its ``candidate`` column. ``finished`` is None
-    for a bare journal, which does not say.
+    for a bare journal, which does not say. ``rounds`` gives each candidate's round of halving.
     """
 
     title: str
@@ -49,13 +49,14 @@ class Record:
     notes: Sequence[str] = ()
     holdout: Mapping[str, Any] = field(default_factory=dict)
     predictions: Predictions | None = None
+    rounds: Mapping[int, int] = field(default_factory=dict)
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """One row for each candidate that has a result, indexed by candidate, the winner first.
 
-        ``status`` is ``complete``, ``partial`` (raced out or not finished) or ``failed``, and ``error`` is
-        the standard error of ``mean`` over the folds.
+        ``status`` is ``complete``, ``partial`` (raced out, not finished, or from an earlier round of
+        halving) or ``failed``, and ``error`` is the standard error of ``mean`` over the folds.
         """
         results = self.results
         failed = results["error"].notna() | ~np.isfinite(results["score"].astype(float))
@@ -64,8 +65,12 @@ class Record:
         board["seconds"] = (results["fit_time"] + results["score_time"]).groupby(results["candidate"]).mean()
         board["model"] = [self.entries[candidate].model for candidate in board.index]
         stage = np.where(failed.groupby(results["candidate"]).any(), 2, board["folds"] < self.folds)
+        # An earlier round had fewer resources, so its scores cannot be set against those of the last.
+        rounds = board["round"] = np.array([self.rounds.get(candidate, 0) for candidate in board.index])
+        stage[(stage == 0) & (rounds < rounds[stage == 0].max(initial=0))] = 1
         board["status"] = np.array(["complete", "partial", "failed"])[stage]
-        return board.iloc[np.lexsort((-board["mean"].fillna(-np.inf), stage, board.index != self.winner))]
+        merit = (-board["mean"].fillna(-np.inf), -rounds, stage, board.index != self.winner)
+        return board.iloc[np.lexsort(merit)]
 
     @property
     def leader(self) -> int | None:
@@ -105,6 +110,7 @@ def from_search(search: Any) -> Record:
         finished=len(results) + work["raced_out"] >= work["asked"],
         work=work,
         predictions=_out_of_fold(search),
+        rounds=dict(enumerate(search.cv_results_.get("iter", ()))),
     )
 
 
@@ -120,7 +126,8 @@ def _out_of_fold(search: Any) -> Predictions | None:
 
 def ranking_metric(results: pd.DataFrame, refit: object = None) -> str:
     metrics = [name.removeprefix("test_") for name in results.columns if name.startswith("test_")]
-    return refit if isinstance(refit, str) and refit in metrics else metrics[0]
+    named = getattr(refit, "metric", refit)
+    return named if isinstance(named, str) and named in metrics else metrics[0]
 
 
 def describe_candidates(candidates: Mapping[int, Mapping[str, Any]], model: str) -> dict[int, Entry]:

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from parsearch import GridSearchCV
+from parsearch import GridSearchCV, HalvingGridSearchCV, one_standard_error
 from parsearch.report import plot_confusion_matrix, plot_parameter, plot_progress, plot_timeline
 from parsearch.report.page import render
 from parsearch.report.record import from_search
@@ -122,3 +122,20 @@ def test_the_timeline_cuts_out_the_pause_before_a_resume():
 def test_a_matrix_must_match_its_labels():
     with pytest.raises(ValueError, match="3 by 3"):
         plot_confusion_matrix(np.eye(2), "abc")
+
+
+def test_halvings_earlier_rounds_do_not_compete_with_its_last(tmp_path):
+    tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": range(1, 10)}
+    search = HalvingGridSearchCV(tree, grid, random_state=4, n_jobs=1).fit(X, y)
+    assert search.cv_results_["mean_test_score"].max() > search.best_score_  # By luck, on a few rows.
+    board = from_search(search).leaderboard
+    assert board["round"].is_monotonic_decreasing
+    assert (board["status"] == "complete").sum() == search.n_candidates_[-1]
+    assert plot_progress(search).axes[0].lines[0].get_ydata()[-1] == pytest.approx(search.best_score_)
+    assert "round 1" in words(search.report(tmp_path / "report.html").read_text(encoding="utf-8"))
+
+
+def test_the_metric_is_the_one_that_chose_the_winner():
+    options = {"scoring": ["accuracy", "f1_macro"], "refit": one_standard_error(metric="f1_macro")}
+    search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 2]}, n_jobs=1, **options).fit(X, y)
+    assert from_search(search).metric == "f1_macro"
