@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import sklearn
 from sklearn import metrics
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -15,6 +14,8 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
+from parsearch.core.sklearn_private import VERSION
+from parsearch.estimators.evaluated import REGRESSION_METRICS
 from parsearch.estimators.positive import with_pos_label
 from parsearch.tables.problem import Problem
 
@@ -28,9 +29,11 @@ def fit_winner(pipeline: Pipeline, problem: Problem, rows: Any) -> Pipeline:
     pipeline = clone(pipeline)
     model = pipeline[-1]
     only_margins = hasattr(model, "decision_function") and not hasattr(model, "predict_proba")
-    if problem.classifying and only_margins and (smallest := y.value_counts().min()) > 1:
-        # A temperature leaves the predicted class as it was. It came with scikit-learn 1.8.
-        method = "sigmoid" if sklearn.__version__.startswith("1.7.") else "temperature"
+    # A temperature leaves the predicted class as it was. It came with scikit-learn 1.8, and the sigmoid that
+    # stands in for it before would undo the class weights that the search chose.
+    method = "temperature" if VERSION >= (1, 8) else "sigmoid"
+    harmless = method == "temperature" or getattr(model, "class_weight", None) is None
+    if problem.classifying and only_margins and harmless and (smallest := y.value_counts().min()) > 1:
         folds = StratifiedKFold(min(smallest, 3), shuffle=True, random_state=problem.seed)
         pipeline.set_params(model=CalibratedClassifierCV(model, method=method, cv=folds, ensemble=False))
     return pipeline.fit(X, y)
@@ -76,12 +79,7 @@ def _classes(y: pd.Series, predicted: Any, problem: Problem) -> dict[str, Any]:
 
 
 def _errors(y: pd.Series, predicted: Any) -> dict[str, Any]:
-    measures = {
-        "r2": metrics.r2_score,
-        "mae": metrics.mean_absolute_error,
-        "rmse": metrics.root_mean_squared_error,
-    }
-    return {"metrics": {name: measure(y, predicted) for name, measure in measures.items()}}
+    return {"metrics": {name: measure(y, predicted) for name, measure in REGRESSION_METRICS.items()}}
 
 
 def _interval(replay: "_Replay", problem: Problem) -> list[float] | None:

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,12 +104,16 @@ def check_destination(out: Path, inputs: Sequence[Path], suffixes: Sequence[str]
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of ``path`` only once it is complete."""
-    if path.exists() and not path.is_file():  # Such as /dev/stdout.
+    # Renaming would put a file in the place of a pipe or a link, such as /dev/stdout.
+    if path.is_symlink() or (path.exists() and not path.is_file()):
         yield path
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
+        if path.exists():  # A file that its owner has made private stays so.
+            draft.touch()
+            shutil.copymode(path, draft)
         yield draft
         draft.replace(path)
     finally:

@@ -68,11 +68,9 @@ def _read_results(journal: Path) -> tuple[pd.DataFrame, dict[int, dict[str, Any]
         results = read_journal(journal)
     except JournalError as error:
         raise InputError(str(error)) from error
-    results = results[results["section"].isin(results["section"].tail(1))].sort_values(
-        "candidate", kind="stable"
-    )
+    results = results[results["section"].isin(results["section"].tail(1))]
     if not any(name.startswith("test_") for name in results.columns):
         results = results.assign(test_score=float("nan"))
     # A candidate's number is its place in one search, and a resumed search may have put it elsewhere.
-    results = results.assign(candidate=pd.factorize(results["params"].map(repr))[0])
+    results = results.assign(candidate=results["candidate_id"])
     return results, dict(zip(results["candidate"], results["params"], strict=True))

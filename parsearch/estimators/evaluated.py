@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BY_CLASS = ("precision", "recall", "f1")
-_REGRESSION = {
+REGRESSION_METRICS = {
     "r2": metrics.r2_score,
     "mae": metrics.mean_absolute_error,
     "rmse": metrics.root_mean_squared_error,
@@ -95,7 +95,7 @@ class Evaluation:
             weights = None if self._weights is None else self._weights[part]
             return {
                 name: float(metric(self.actual[part], self.predictions[part], sample_weight=weights))
-                for name, metric in _REGRESSION.items()
+                for name, metric in REGRESSION_METRICS.items()
             }
         tallies = Tallies.of(*self._counted(part))
         scores = {"accuracy": tallies.accuracy()}

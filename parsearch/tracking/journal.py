@@ -105,8 +105,9 @@ def read_journal(path: str | os.PathLike[str]) -> "pd.DataFrame":
     -------
     DataFrame
         A row for each candidate and fold, in order of arrival. It has the columns of
-        ``search.history_.to_frame()``, and also ``section`` and ``params``. Results are comparable within a
-        section. Parameters other than numbers, text and lists of them appear as their ``repr``.
+        ``search.history_.to_frame()``, and also ``section``, ``candidate_id`` and ``params``. Results are
+        comparable within a section, and ``candidate_id`` stays the same when a search resumes with its
+        candidates in another order. Parameters other than numbers, text and lists appear as their ``repr``.
 
     Examples
     --------
@@ -126,7 +127,7 @@ def read_journal(path: str | os.PathLike[str]) -> "pd.DataFrame":
         "SELECT section, params, candidate, fold, record, checksum "
         "FROM results JOIN candidates ON candidate = id ORDER BY results.rowid"
     )
-    history, sections, params = History(), [], []
+    history, sections, ids, params = History(), [], [], []
     metrics: dict[str, None] = {}
     with closing(Journal(path)) as journal, journal.explained():
         for section, values, candidate, fold, *stored in (
@@ -136,6 +137,7 @@ def read_journal(path: str | os.PathLike[str]) -> "pd.DataFrame":
             history.add(outcome, fold)
             metrics.update(dict.fromkeys(outcome.scores))
             sections.append(section)
+            ids.append(candidate)
             params.append(json.loads(values))
     history.declare(list(metrics), history.multimetric)
-    return history.to_frame().assign(section=sections, params=params)
+    return history.to_frame().assign(section=sections, candidate_id=ids, params=params)

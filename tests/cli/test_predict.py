@@ -152,3 +152,14 @@ def test_names_and_labels_cannot_drive_the_terminal(here):
     output = invoke("inspect", "t.csv").output + invoke("run", "t.csv", "-t", "y", "--jobs", 1, *QUICK).output
     assert not set("\x1b\x07") & set(output)
     assert all(text in output for text in (r"[b]\x1b]0;x\x07", r"\x1b[2J[/red]", ":smile:"))
+
+
+def test_the_destination_keeps_its_link_and_its_permissions(here, trained):
+    data, private = trained.parent / "customers.csv", Path("private.csv")
+    private.touch(0o600)
+    Path("link.csv").symlink_to(private)
+    for name in ("link.csv", "private.csv"):
+        private.write_text("")
+        invoke("predict", trained, data, "--out", name)
+        assert len(pd.read_csv(private)) == len(customers())
+        assert Path("link.csv").is_symlink() and private.stat().st_mode & 0o777 == 0o600

@@ -17,7 +17,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import confusion_matrix, f1_score, get_scorer, roc_auc_score
 from sklearn.model_selection import cross_val_score
 
-from parsearch import read_journal
+from parsearch import GridSearchCV, read_journal
+from parsearch.core.sklearn_private import VERSION
 from parsearch.tables.problem import Question, pose_problem
 from parsearch.tables.reading import read_table
 from parsearch.tracking.journal import JournalError
@@ -273,3 +274,21 @@ def test_help_imports_nothing_heavy():
     assert "click" in imported
     assert not imported & {"numpy", "pandas", "sklearn", "dask", "pydantic", "matplotlib", "rich"}
     assert all(name in done.stdout for name in ("run", "predict", "report", "inspect", "doctor"))
+
+
+def test_a_journals_report_keeps_apart_candidates_that_read_alike(here):
+    X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
+    GridSearchCV(DummyClassifier(), {"strategy": ["prior"] * 3}, journal="journal", n_jobs=1).fit(X, y)
+    invoke("report", "journal")
+    assert "3 candidates on 5 folds" in Path("journal.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("version", [(1, 7), VERSION])
+def test_giving_the_winner_probabilities_keeps_its_class_weights(here, monkeypatch, version):
+    monkeypatch.setattr("parsearch.cli.holdout.VERSION", version)
+    random = np.random.default_rng(0)
+    rare = random.random(600) < 0.08
+    pd.DataFrame({"size": random.normal(1.5 * rare), "rare": rare}).to_csv("rare.csv", index=False)
+    summary = run("rare.csv", "--target", "rare", "--model", "svm", "--n-iter", 1)
+    assert summary["best_params"]["class_weight"] == "balanced"
+    assert summary["holdout"]["metrics"]["recall"] > 0.5
