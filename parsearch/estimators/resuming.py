@@ -25,7 +25,11 @@ from parsearch.planning.planner import Planner, chunks
 from parsearch.tracking.journal import Journal
 from parsearch.tracking.journal_records import to_json, to_outcome, to_record
 
-_LIBRARIES = ("parsearch", "sklearn", "numpy", "scipy")
+#: The oldest release of parsearch whose stored results are reused. Raise it only in a release that corrects a
+#: score, or that changes what a record means: every journal then starts afresh.
+RESULTS_SINCE = "0.1.0"
+
+_LIBRARIES = ("sklearn", "numpy", "scipy")
 _COSMETIC = ("display", "print_changed_only")
 _REPLAYED_AT_ONCE = 2000
 # These tell of the machine rather than of the candidate, and the machine may have been mended since.
@@ -64,7 +68,7 @@ class Resumer:
             "data": _identify((job.X, job.y, job.fit_params, job.score_params), "data"),
             "scoring": _identify((job.scorer, job.error_score), "scorer"),
             "settings": _identify((config, settings.share == "approximate"), "configuration"),
-            "versions": {"python": PYTHON, **{name: library_release(name) for name in _LIBRARIES}},
+            "versions": _versions(),
         }
         self._origin = fingerprint(self._about)
 
@@ -213,6 +217,11 @@ class Resuming(Strategy):
 
     def satisfied(self) -> bool:
         return self._inner.satisfied()
+
+
+def _versions() -> dict[str, str | None]:
+    libraries = {name: library_release(name) for name in _LIBRARIES}
+    return {"python": PYTHON, "parsearch": RESULTS_SINCE, **libraries}
 
 
 def _identify(value: Any, role: str) -> str:

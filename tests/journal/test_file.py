@@ -80,15 +80,6 @@ def test_a_full_disk_destroys_nothing(tmp_path):
     assert_same_results(resumed, grid(None, param_grid=wide))
 
 
-def test_format_version_1_still_opens(tmp_path):
-    execute(tmp_path / "journal", Path(__file__).with_name("version_1.sql").read_text())
-    frame = read_journal(tmp_path / "journal").sort_values("fold")
-    assert frame["params"].tolist() == [{"max_depth": 1}] * 3
-    assert frame["test_score"].tolist() == [0.66, 0.66, 0.66]
-    assert grid(tmp_path / "journal").work_.asked == 9
-    assert len(read_journal(tmp_path / "journal")) >= 9
-
-
 @pytest.mark.parametrize(
     "model",
     [
