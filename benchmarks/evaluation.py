@@ -1,25 +1,11 @@
-"""How honest the corrected score is, and how fast nested cross-validation runs.
-
-python -m benchmarks.evaluation coverage [--seeds 200]
-python -m benchmarks.evaluation nested [--repeats 1]
-"""
+"""How honest the corrected score is: ``python -m benchmarks.evaluation [--seeds 200]``."""
 
 import argparse
 import statistics
-import warnings
-from importlib import import_module
 from typing import Any
 
-from benchmarks.harness import (
-    Record,
-    ResultLog,
-    Stopwatch,
-    alternate,
-    compile_bytecode,
-    describe_environment,
-    markdown_table,
-    run_fresh,
-)
+from benchmarks.harness import describe_environment, markdown_table
+from benchmarks.resuming import once
 
 CANDIDATES = 200
 ROWS = 200
@@ -68,56 +54,19 @@ def coverage(seeds: int, scoring: str, distinct: int) -> list[str]:
     ]
 
 
-def time_nested(library: str, outer_folds: int) -> Record:
-    """The forest workload as the inner search, timed from the library's import."""
-    from benchmarks import datasets
-    from benchmarks.workloads import WORKLOADS
-
-    warnings.simplefilter("ignore")
-    X, y = datasets.cells()
-    watch = Stopwatch()
-    with watch.running():
-        module = import_module(library)
-        # scikit-learn keeps two cores busiest when the inner search is the parallel one.
-        search = WORKLOADS["forest"].define().build(module, n_jobs=-1)
-        scores = module.cross_val_score(search, X, y, cv=outer_folds)
-    return {"seconds": watch.seconds, "scores": scores.tolist()}
-
-
-def nested(repeats: int, outer_folds: int) -> str:
-    compile_bytecode()
-    log, libraries = ResultLog("nested"), ["parsearch", "sklearn.model_selection"]
-    runs: dict[str, list[Record]] = {library: [] for library in libraries}
-    for _, library in alternate(libraries, repeats):
-        runs[library].append(
-            run_fresh("benchmarks.evaluation:time_nested", library=library, outer_folds=outer_folds)
-        )
-        log.append(library=library, outer_folds=outer_folds, **runs[library][-1])
-    if len({tuple(run["scores"]) for each in runs.values() for run in each}) > 1:
-        raise SystemExit(f"The scores differ: {runs}")
-    ours, theirs = (statistics.median(run["seconds"] for run in runs[library]) for library in libraries)
-    row = [f"forest, {outer_folds} outer folds", f"{theirs:.1f} s", f"{ours:.1f} s", f"{theirs / ours:.1f}x"]
-    return markdown_table(["nested", "scikit-learn", "parsearch", "ratio"], [row])
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("benchmark", choices=["coverage", "nested"])
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--scoring", nargs="+", default=["accuracy"])
     parser.add_argument("--distinct", type=int, nargs="+", default=[CANDIDATES, 10])
-    parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument("--outer-folds", type=int, default=3)
     options = parser.parse_args()
-    if options.benchmark == "nested":
-        print(nested(options.repeats, options.outer_folds), describe_environment(), sep="\n\n")
-        return
     rows = [
-        coverage(options.seeds, scoring, count) for scoring in options.scoring for count in options.distinct
+        once(coverage, options.seeds, scoring, count)
+        for scoring in options.scoring
+        for count in options.distinct
     ]
-    print(
-        markdown_table(["200 candidates", "best score", "above chance", "corrected", "covers chance"], rows)
-    )
+    header = ["200 candidates", "best score", "above chance", "corrected", "covers chance"]
+    print(markdown_table(header, rows), describe_environment(), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import harness
-from benchmarks.harness import Record, ResultLog
+from benchmarks.harness import Record
+from benchmarks.resuming import once
 from benchmarks.timed_search import LIBRARIES
 from benchmarks.workloads import FOLDS, Search
 
@@ -74,9 +75,8 @@ def measure_many(evaluations: int) -> Record:
     return {"marks": [before, *marks, after], "results_bytes": len(pickle.dumps(search.cv_results_))}
 
 
-def report_many(evaluations: int, log: ResultLog) -> str:
+def report_many(evaluations: int) -> str:
     result = harness.run_fresh("benchmarks.footprint:measure_many", evaluations=evaluations)
-    log.append(part="many", revision=harness.parsearch_revision(), **result)
     before, first, *tenths, after = result["marks"]
 
     def row(name: str, mark: Record, previous: Record | None = None) -> list[str]:
@@ -137,10 +137,10 @@ def _unshared_bytes(pid: int) -> int:
     return 1024 * (kibibytes["Pss:"] - kibibytes["Pss_Shmem:"])
 
 
-def report_large(megabytes: int, log: ResultLog) -> str:
+def report_large(megabytes: int) -> str:
     rows = []
     for name, scaled in [("plain estimator", False), ("scaler pipeline", True)]:
-        ours, theirs = (_run_large(library, scaled, megabytes, log) for library in ("parsearch", "sklearn"))
+        ours, theirs = (once(_run_large, library, scaled, megabytes) for library in ("parsearch", "sklearn"))
         np.testing.assert_allclose(ours["scores"], theirs["scores"], rtol=0, atol=1e-9, equal_nan=False)
         ratio = ours["peak"] / theirs["peak"]
         cells = [f"{run['peak'] / _MEGABYTE:,.0f} MB in {run['seconds']:.1f} s" for run in (ours, theirs)]
@@ -155,13 +155,11 @@ def report_large(megabytes: int, log: ResultLog) -> str:
     return harness.markdown_table(header, rows)
 
 
-def _run_large(library: str, scaled: bool, megabytes: int, log: ResultLog) -> Record:
+def _run_large(library: str, scaled: bool, megabytes: int) -> Record:
     arguments: Record = {"library": library, "scaled": scaled, "megabytes": megabytes}
     peak = PeakMemory()
     result = harness.run_fresh("benchmarks.footprint:measure_large", watch=peak.sample, **arguments)
-    result["peak"] = peak.bytes
-    log.append(part="large", revision=harness.parsearch_revision(), **arguments, **result)
-    return result
+    return result | {"peak": peak.bytes}
 
 
 def main() -> None:
@@ -173,12 +171,11 @@ def main() -> None:
     if options.evaluations < 100 or options.evaluations % FOLDS:
         parser.error(f"--evaluations must be a multiple of {FOLDS}, and at least 100")
     harness.compile_bytecode()
-    log = ResultLog("footprint")
     try:
         if options.part != "large":
-            print(report_many(options.evaluations, log), end="\n\n")
+            print(once(report_many, options.evaluations), end="\n\n")
         if options.part != "many":
-            print(report_large(options.megabytes, log), end="\n\n")
+            print(report_large(options.megabytes), end="\n\n")
     except harness.RunFailed as error:
         sys.exit(f"FAILED: {error}")
     print(harness.describe_environment())

@@ -8,6 +8,7 @@ from statistics import median
 
 from benchmarks import datasets
 from benchmarks.harness import Record, Stopwatch, alternate, describe_environment, markdown_table, run_fresh
+from benchmarks.resuming import once
 from benchmarks.workloads import WORKLOADS
 
 WORKLOAD = WORKLOADS["tiny-fits"]
@@ -26,17 +27,19 @@ def measure(data: str, journal: bool) -> Record:
     return seconds
 
 
+def _run(journal: bool) -> Record:
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "data")
+        data.write_bytes(pickle.dumps(getattr(datasets, WORKLOAD.dataset)()))
+        return run_fresh("benchmarks.journal_cost:measure", data=str(data), journal=journal)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=9)
     runs: dict[bool, list[Record]] = {False: [], True: []}
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder, "data")
-        data.write_bytes(pickle.dumps(getattr(datasets, WORKLOAD.dataset)()))
-        for _, journal in alternate([False, True], parser.parse_args().repeats):
-            runs[journal].append(
-                run_fresh("benchmarks.journal_cost:measure", data=str(data), journal=journal)
-            )
+    for repeat, journal in alternate([False, True], parser.parse_args().repeats):
+        runs[journal].append(once(_run, journal, repeat=repeat))
     rows = []
     for name in runs[False][0]:
         plain, stored = ([run[name] for run in runs[journal]] for journal in (False, True))

@@ -12,15 +12,8 @@ from contextlib import nullcontext
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from benchmarks.harness import (
-    Record,
-    ResultLog,
-    alternate,
-    describe_environment,
-    markdown_table,
-    parsearch_revision,
-    run_fresh,
-)
+from benchmarks.harness import Record, alternate, describe_environment, markdown_table, run_fresh
+from benchmarks.resuming import once
 
 LIBRARIES = {
     "parsearch": "parsearch",
@@ -74,6 +67,10 @@ def measure(library: str, candidates: int, mean_seconds: float) -> Record:
         return {"seconds": time.perf_counter() - began, "cpu": time.process_time() - cpu_began, "work": work}
 
 
+def _run(arguments: Record) -> Record:
+    return run_fresh("benchmarks.scaling:measure", **arguments)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--candidates", type=int, default=320)
@@ -84,10 +81,9 @@ def main() -> None:
     libraries = [options.only] if options.only else list(LIBRARIES)
     size = {"candidates": options.candidates, "mean_seconds": options.mean_seconds}
 
-    log, results = ResultLog("scaling"), {library: [] for library in libraries}
-    for _, library in alternate(libraries, options.repeats):
-        results[library].append(run_fresh("benchmarks.scaling:measure", library=library, **size))
-        log.append(library=library, revision=parsearch_revision(), **size, **results[library][-1])
+    results: dict[str, list[Record]] = {library: [] for library in libraries}
+    for repeat, library in alternate(libraries, options.repeats):
+        results[library].append(once(_run, {"library": library, **size}, repeat=repeat))
 
     rows = []
     for library, runs in results.items():

@@ -17,7 +17,7 @@ from sklearn import model_selection
 from sklearn.metrics import check_scoring
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import ResultLog, describe_environment, markdown_table
+from benchmarks.harness import ResultLog, describe_environment, markdown_table, parsearch_revision
 from benchmarks.workloads import FOLDS, WORKLOADS
 from parsearch.core.records import Candidate, Fold, Outcome, Request
 from parsearch.engine import loop
@@ -56,8 +56,8 @@ class Recording:
             self.settings = list(sampler(search.param_distributions, search.n_iter, random_state=0))
         self.job = Job(search.estimator, X, y, check_scoring(search.estimator, search.scoring))
         self._fold = Fold.of(0, *next(search.cv.split(X, y)), len(y))
-        self._name, self._log = name, ResultLog("simulated")
-        self._times = {row["piece"]: row for row in self._log.matching(workload=name)} if reuse else {}
+        self._key, self._log = {"workload": name, "revision": parsearch_revision()}, ResultLog("simulated")
+        self._times = {row["piece"]: row for row in self._log.matching(**self._key)} if reuse else {}
         self._exports: dict[str, Export | None] = {}
         self._warm = False
 
@@ -93,7 +93,7 @@ class Recording:
             raise RuntimeError(errors[0])
         if piece not in self._times:
             self._times[piece] = {"seconds": report.cpu_seconds, "exported": report.exported}
-            self._log.append(workload=self._name, piece=piece, **self._times[piece])
+            self._log.append(**self._key, piece=piece, **self._times[piece])
         return export
 
 
