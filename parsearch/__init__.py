@@ -4,6 +4,7 @@ Names load on first use, so that the command line starts at once.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from parsearch.core.imports import without_collections
@@ -43,11 +44,20 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'parsearch' has no attribute {name!r}")
     with without_collections():
-        globals()[name] = getattr(import_module(f"parsearch.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(_home(name)), name)
     return globals()[name]
+
+
+def _home(name: str) -> str:
+    if name in _HOMES:
+        return f"parsearch.{_HOMES[name]}"
+    # An import line that names a search often names a splitter too, which is then scikit-learn's own.
+    # Python also asks here for subpackages, which must not wait for scikit-learn to load.
+    foreign = name.isidentifier() and not name.startswith("_") and find_spec(f"parsearch.{name}") is None
+    if foreign and name in import_module("sklearn.model_selection").__all__:
+        return "sklearn.model_selection"
+    raise AttributeError(f"module 'parsearch' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -223,3 +223,10 @@ def test_a_notebook_class_goes_on_seeing_its_own_variables():
     assert GridSearchCV(Shifted(), DEPTHS).fit(X, y).best_estimator_.made_.value() == 1
     shift = 2
     assert GridSearchCV(Shifted(), DEPTHS).fit(X, y).best_estimator_.made_.value() == 2
+
+
+def test_splitters_can_stay_in_the_changed_import_line():
+    from parsearch import KFold, train_test_split
+
+    assert (KFold, train_test_split) == (model_selection.KFold, model_selection.train_test_split)
+    assert not hasattr(parsearch, "LogisticRegression")

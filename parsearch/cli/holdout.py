@@ -18,6 +18,7 @@ from parsearch.core.sklearn_private import VERSION
 from parsearch.estimators.evaluated import REGRESSION_METRICS
 from parsearch.estimators.positive import with_pos_label
 from parsearch.tables.problem import Problem
+from parsearch.tables.target import BINARY_METRICS
 
 _RESAMPLES = 200
 _FEWEST_UNITS = 5
@@ -42,12 +43,15 @@ def fit_winner(pipeline: Pipeline, problem: Problem, rows: Any) -> Pipeline:
 def score_holdout(model: Pipeline, problem: Problem) -> tuple[dict[str, Any], pd.DataFrame]:
     """Return the figures for ``summary.json``, and each holdout row's truth and prediction."""
     X, y = problem.rows(problem.split.holdout)
-    if problem.classifying:
+    if problem.pos_label is not None and problem.scoring in BINARY_METRICS:  # Any other constant scores 0.
+        dummy, rule = DummyClassifier(strategy="constant", constant=[problem.pos_label]), "positive class"
+    elif problem.classifying:
         dummy, rule = DummyClassifier(), "commonest class"
     else:
         rule = "median" if "absolute" in problem.scoring else "mean"
         dummy = DummyRegressor(strategy=rule)
-    dummy.fit(*problem.rows(problem.split.train))
+    # Split by time, the training rows may lack the positive class.
+    dummy.fit(*((problem.X, problem.y) if rule == "positive class" else problem.rows(problem.split.train)))
     replay = _Replay(model, X, problem)
     predicted = replay.answers("predict")
     figures = {

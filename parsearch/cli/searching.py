@@ -48,7 +48,8 @@ class Plan:
 
     def describe(self) -> str:
         names = ", ".join(self.names)
-        return f"Trying {counted(self.size, 'candidate')} by {self.settings.search} search: {names}."
+        noun = "proposal" if self.settings.search == "bayes" else "candidate"
+        return f"Trying {counted(self.size, noun)} by {self.settings.search} search: {names}."
 
     def search(self, **keywords: Any) -> Any:
         settings, problem = self.settings, self.problem

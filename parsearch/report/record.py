@@ -73,6 +73,11 @@ class Record:
         return board.iloc[np.lexsort(merit)]
 
     @property
+    def cautions(self) -> list[str]:
+        """The notes that cast doubt on the scores."""
+        return [note for note in self.notes if note.startswith("Check ")]
+
+    @property
     def leader(self) -> int | None:
         """The winner, or else the best candidate so far that has all its folds."""
         board = self.leaderboard

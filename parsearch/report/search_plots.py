@@ -26,7 +26,7 @@ def model_colours(record: Record) -> dict[str, str]:
 def plot_progress(search: Any, ax: "Axes | None" = None) -> "Figure":
     """Plot each candidate's mean score, and the best so far, against the CPU time spent.
 
-    Candidates are in the order that they were proposed, so the line shows what a shorter search would give.
+    Candidates are in the order first tried, so the line shows what a shorter search would give.
 
     Parameters
     ----------
@@ -49,8 +49,9 @@ def plot_progress(search: Any, ax: "Axes | None" = None) -> "Figure":
     """
     record = from_search(search)
     figure, ax = canvas(ax)
-    spent = record.results["cpu_seconds"].groupby(record.results["candidate"]).sum().cumsum()
-    board = _scored(record).sort_index().assign(cost=lambda board: spent[board.index])
+    # In order of arrival, since a shared fit is charged to the first candidate that it answers.
+    spent = record.results["cpu_seconds"].groupby(record.results["candidate"], sort=False).sum().cumsum()
+    board = _scored(record).assign(cost=lambda board: spent[board.index]).sort_values("cost", kind="stable")
     _scatter(ax, board["cost"], board, board["model"].map(model_colours(record)))
     complete = board[board["status"] == "complete"]
     if len(complete):

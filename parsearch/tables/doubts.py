@@ -32,7 +32,7 @@ def find_doubts(columns: Sequence[tuple[Column, pa.Array]]) -> list[str]:
         notes.append(f"The numbers in {listing(days)} may be a spreadsheet's dates (--type).")
     for code, names in stand_ins.items():
         notes.append(
-            f"{code:.0f} may mean 'no value' in {listing(names, 3)}. If so, pass --missing {code:.0f}."
+            f"Check {listing(names, 3)}: {code:.0f} may mean 'no value'. If so, pass --missing {code:.0f}."
         )
     return notes
 

@@ -16,7 +16,7 @@ MAX_CLASSES = 1000
 
 _MOST_NUMBERED_CLASSES = 10
 _AFFIRMATIVE = ("1", "yes", "y", "true", "t", "positive", "pos", "+")
-_BINARY_METRICS = ("f1", "precision", "recall", "jaccard")
+BINARY_METRICS = ("f1", "precision", "recall", "jaccard")
 
 
 def metric_task(scoring: str) -> Task:
@@ -121,7 +121,7 @@ def choose_metric(task: Task, y: pd.Series, asked: str | None, positive: Any, no
         notes.append(f"The metric is {metric}{reason} (--scoring).")
         return metric
     if task == "classification" and y.nunique() > 2 and positive is None:
-        averaged = {name: f"{name}_macro" for name in _BINARY_METRICS} | {"roc_auc": "roc_auc_ovr"}
+        averaged = {name: f"{name}_macro" for name in BINARY_METRICS} | {"roc_auc": "roc_auc_ovr"}
         if asked in averaged:
             raise InputError(
                 f"{asked} is about one class, and there are {y.nunique()}. Name it with --pos-label, or "

@@ -82,6 +82,8 @@ def test_the_positive_label_decides_f1(here, target, label):
     rows = pd.read_csv("run/holdout.csv")
     expected = f1_score(rows["actual"] == label, rows["predicted"] == label)
     assert holdout["score"] == holdout["metrics"]["f1"] == pytest.approx(expected)
+    share = (rows["actual"].astype(str) == str(label)).mean()
+    assert holdout["baseline"] == pytest.approx(2 * share / (1 + share))  # Of always saying that class.
     assert holdout["confusion_matrix"] == confusion_matrix(rows["actual"], rows["predicted"]).tolist()
 
 

@@ -139,3 +139,16 @@ def test_the_metric_is_the_one_that_chose_the_winner():
     options = {"scoring": ["accuracy", "f1_macro"], "refit": one_standard_error(metric="f1_macro")}
     search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1, 2]}, n_jobs=1, **options).fit(X, y)
     assert from_search(search).metric == "f1_macro"
+
+
+def test_no_candidate_is_plotted_before_the_fit_that_answered_it():
+    record = invented(2)
+    results = record.results.sort_values("candidate", ascending=False).assign(error=None)
+    results = results.assign(cpu_seconds=1.0 * results["candidate"], score=1.0 - results["candidate"])
+    cost, best = plot_progress(replace(record, results=results)).axes[0].lines[0].get_data()
+    assert min(cost) == results["cpu_seconds"].sum() and best[-1] == 1
+
+
+def test_doubts_about_the_table_come_before_the_leaderboard():
+    page = render(replace(invented(), notes=["Read the dates.", "Check the table: it repeats."]))
+    assert page.index("it repeats") < page.index('id="leaderboard"') < page.index("Read the dates")

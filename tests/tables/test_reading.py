@@ -243,7 +243,7 @@ def test_a_date_in_the_other_order_is_not_swapped_to_fit(tmp_path):
 @pytest.mark.parametrize(
     ("values", "doubt"),
     [
-        ([-999, 1.5, 2.5, -999, 3], "-999 may mean 'no value' in 'a'"),
+        ([-999, 1.5, 2.5, -999, 3], "Check 'a': -999 may mean 'no value'"),
         ([45_300, 45_310, 45_322], "may be a spreadsheet's dates"),
         (["yes", "no", "Yes"], "'yes' and 'Yes' are different"),
         ([-200, -200, -150, 5], None),
