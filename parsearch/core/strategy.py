@@ -20,6 +20,10 @@ class Strategy(ABC):
     def observe(self, outcome: Outcome) -> None:  # noqa: B027
         """Called once for each candidate and fold that was requested, in order of arrival."""
 
+    def has_more(self) -> bool:
+        """Whether much is still to be proposed, so that a short queue does not mean idle cores."""
+        return False
+
     def satisfied(self) -> bool:
         """Whether to end the run now and abandon the work in flight."""
         return False

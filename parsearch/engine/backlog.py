@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from math import ceil
 from typing import Literal
 
 from parsearch.engine.costs import Costs
@@ -83,9 +84,13 @@ class Backlog:
         self._front.extendleft(reversed(node.waiting))
         node.waiting = []
 
-    def cut(self, slots: int) -> Task | None:
-        """The next task, or None if every unit waits for a prefix."""
-        budget = self.costs.batch_seconds(self._length, slots)
+    def cut(self, slots: int, idle: int, fixed: bool) -> Task | None:
+        """The next task, or None if every unit waits for a prefix. No more slots will come if ``fixed``."""
+        budget = self.costs.batch_seconds(self._length, slots, idle)
+        # The folds of one group take alike long, so each slot can be dealt its share of them unmeasured.
+        # If they prove slow, all the slots hand the rest back at about the same time.
+        dealt = fixed and idle > 0 and len(self._pending) == 1 and not self.costs.known
+        most_units = ceil(self._length / idle) if dealt else _MOST_UNITS
         self._promote(slots, budget)
         runs: list[list[Unit]] = []
         inputs: set[int] = set()
@@ -96,7 +101,8 @@ class Backlog:
                 node.waiting.append(unit)
                 continue
             cost = self.costs.of(unit.group) * (node.pending if node else 1)
-            full = seconds + cost > budget or len(inputs) >= _MOST_INPUTS or units >= _MOST_UNITS
+            long = seconds + cost > budget and not dealt
+            full = long or len(inputs) >= _MOST_INPUTS or units >= min(most_units, _MOST_UNITS)
             prepare = node is not None and (cost > budget or self._by_candidate)
             if runs and (full or prepare):
                 self._front.appendleft(unit)

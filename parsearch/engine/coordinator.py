@@ -82,6 +82,8 @@ class Coordinator:
         if self._exclusive in self._running:
             return 0
         slots, ahead = max(self._size.slots, 1), self._size.ahead
+        if not self._backlog.costs.known:  # The first results show how to batch the rest.
+            return slots
         # With several workers, a task submitted early may wait behind a long one while another worker idles.
         plenty = ahead == "always" or (ahead == "while plenty" and len(self._backlog) > 4 * slots)
         return 2 * slots if plenty else slots
@@ -94,9 +96,13 @@ class Coordinator:
             for request in self._strategy.propose(slots, len(self._running)):
                 self._backlog.add(self._planner.plan(request, slots), request.folds)
         outstanding = len(self._backlog) + len(self._running)
-        task = self._backlog.cut(slots)
+        task = self._backlog.cut(slots, slots - len(self._running), self._size.fixed)
+        if task is not None and self._strategy.has_more():
+            return task
         if task is not None:
+            # A task of several units may yet hand most of them back.
             closing = len(self._backlog) < slots and task.prepare is None
+            closing &= self._backlog.costs.known or outstanding <= slots
             return replace(task, threads=max(1, slots // outstanding), closing=closing)
         if self._retries.exclusive and not self._running:
             self._exclusive = next(self._task_ids)

@@ -18,6 +18,10 @@ class Costs:
         self._weight = 0.0
         self._units = 0
 
+    @property
+    def known(self) -> bool:
+        return self._units > 0
+
     def record(self, group: Group, seconds: float) -> bool:
         """Note one unit's time, and say whether it is the group's first."""
         self._seconds += seconds
@@ -36,11 +40,10 @@ class Costs:
     def mean(self) -> float:
         return self._seconds / self._units if self._units else 0.0
 
-    def batch_seconds(self, units_left: int, slots: int) -> float:
+    def batch_seconds(self, units_left: int, slots: int, idle: int = 0) -> float:
         """How long a batch should be: long enough to hide its overhead, and shorter towards the end."""
         left = units_left * self.mean()
         # Below this, handing out more batches takes the caller longer than the shorter batches save.
         dispatch = min(sqrt(left * _TASK_SECONDS), slots * _TASK_SECONDS)
-        return min(
-            max(left / (2 * slots), dispatch, _SHORTEST_BATCH), max(_LONGEST_BATCH, _BATCH_PER_SLOT * slots)
-        )
+        shortest = min(_SHORTEST_BATCH, left / idle) if left and idle > 1 else _SHORTEST_BATCH
+        return min(max(left / (2 * slots), dispatch, shortest), max(_LONGEST_BATCH, _BATCH_PER_SLOT * slots))

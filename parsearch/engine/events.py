@@ -17,6 +17,8 @@ class Resized:
     slots: int
     #: Whether tasks may be submitted ahead of a free slot: always, while plenty are left, or never.
     ahead: Literal["always", "while plenty", "never"] = "never"
+    #: The number can never change.
+    fixed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

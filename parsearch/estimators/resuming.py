@@ -215,6 +215,9 @@ class Resuming(Strategy):
     def observe(self, outcome: Outcome) -> None:
         self._inner.observe(outcome)
 
+    def has_more(self) -> bool:
+        return self._inner.has_more()
+
     def satisfied(self) -> bool:
         return self._inner.satisfied()
 

@@ -89,13 +89,26 @@ def _may_have_cluster() -> bool:
 
 def _start_children(modules: tuple[str, ...]) -> None:
     # Children would go on running the old code of a module that has since been reloaded.
-    now = {
-        name: getattr(module, "__dict__", {}).get("__spec__") for name, module in list(sys.modules.items())
-    }
-    if any(spec is not _imported.get(name, spec) for name, spec in now.items()):
+    if _reloaded():
         process_pool().close(only_if_idle=True)
-    _imported.update(now)
     process_pool().start(modules)
+
+
+def _reloaded() -> bool:
+    """Whether a module has been loaded again since the last call, which gives it a new spec."""
+    loaded = sys.modules.copy()
+
+    def spec(name: str) -> Any:
+        return getattr(loaded[name], "__dict__", {}).get("__spec__")
+
+    # Importing or reloading moves a module to the end, so usually one look is enough.
+    last = next(reversed(loaded))
+    if next(reversed(_imported), None) == last and _imported[last] is spec(last):
+        return False
+    before = _imported.copy()
+    _imported.pop(last, None)
+    _imported.update({name: spec(name) for name in loaded})
+    return any(_imported[name] is not old for name, old in before.items())
 
 
 def _modules(job: Job) -> tuple[str, ...]:

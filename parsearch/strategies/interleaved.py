@@ -53,5 +53,8 @@ class Interleaved(Strategy):
             lane.deliver([own])
             lane.ended = lane.strategy.satisfied()
 
+    def has_more(self) -> bool:
+        return any(lane.strategy.has_more() for lane in self._lanes if not lane.ended)
+
     def satisfied(self) -> bool:
         return all(lane.ended for lane in self._lanes)

@@ -94,6 +94,9 @@ class Race(Strategy):
     def observe(self, outcome: Outcome) -> None:
         self._awaited[outcome.candidate][1].outcomes.append(outcome)
 
+    def has_more(self) -> bool:
+        return self._open
+
     def propose(self, slots: int, running: int) -> Sequence[Request]:
         ordered = self.course.width is not None
         if self.course.width is not None:

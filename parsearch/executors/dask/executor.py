@@ -86,8 +86,8 @@ class DaskExecutor:
     def size(self) -> Resized:
         slots, most = sum(self._workers.values()), self._placement.most_slots
         if most is not None and most < slots:
-            return Resized(most, "never")
-        return Resized(slots, "always" if len(self._workers) == 1 else "while plenty")
+            return Resized(most, "never", self._placement.local)
+        return Resized(slots, "always" if len(self._workers) == 1 else "while plenty", self._placement.local)
 
     def add_folds(self, folds: Mapping[int, Fold]) -> None:
         self._shipments.append(_Shipment(blobs.as_array(blobs.write(folds))))
@@ -211,8 +211,9 @@ class DaskExecutor:
         options = {"key": key, "priority": -task.id, **self._preference(task)}
         future = self._client.submit(self._entry, versions(), pickle.dumps(order), *inputs, **options)
         if task.prepare is not None:
-            # The prefix stays on the cluster, and only the report comes back.
             self._exports[task.id] = future
+        if task.prepare is not None and not placement.local:
+            # The prefix stays on the cluster, and only the report comes back.
             future = self._client.submit(
                 operator.getitem, future, slice(1), key=f"parsearch_report{key[9:]}", priority=1
             )
@@ -237,7 +238,7 @@ class DaskExecutor:
     def _forget(self, task: int) -> bool:
         self._assigned.pop(task, None)
         future = self._futures.pop(task, None)
-        if future is not None:
+        if future is not None and future is not self._exports.get(task):
             future.release()
         return future is not None
 
