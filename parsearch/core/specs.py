@@ -133,6 +133,18 @@ def fresh(spec: Any) -> Any:
     return clone(spec, safe=False)
 
 
+def fit_transform(model: Estimator, X: Any, y: Any, params: Mapping[str, Any]) -> Any:
+    """Fit a step, and transform its training rows, as a pipeline does."""
+    if hasattr(model, "fit_transform"):
+        return model.fit_transform(X, y, **params)
+    return model.fit(X, y, **params).transform(X)
+
+
+def is_simple(value: Any) -> bool:
+    """Whether this is scikit-learn's own estimator, and holds nothing whose parameters need checking too."""
+    return is_native(value) and all(isinstance(item, ATOMS) for item in parameters(value).values())
+
+
 def is_harmless(value: Any) -> bool:
     """Whether this is only scikit-learn's code, set up so that it never writes to its input."""
     if isinstance(value, (*ATOMS, np.ndarray, np.random.RandomState, slice, range)):

@@ -127,11 +127,7 @@ def _prepare(steps: list[Estimator], y: Any, params: list[Mapping[str, Any]], pa
     fitted = [clone(step) for step in steps]
     X = X if specs.is_harmless(steps) else copy.deepcopy(X)
     for step, own in zip(fitted, params, strict=True):
-        X = (
-            step.fit_transform(X, y, **own)
-            if hasattr(step, "fit_transform")
-            else step.fit(X, y, **own).transform(X)
-        )
+        X = specs.fit_transform(step, X, y, own)
     return fitted, X
 
 

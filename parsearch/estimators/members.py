@@ -17,7 +17,9 @@ from sklearn.utils import check_random_state
 
 from parsearch.core import specs
 from parsearch.core.records import Estimator
-from parsearch.estimators.errands import Slice, run_slices, shrinking
+from parsearch.core.remote import RemoteData
+from parsearch.core.sizes import size_of
+from parsearch.estimators.errands import Slice, equal, run_slices, shrinking
 from parsearch.estimators.raw_members import fit_on_raw_rows, is_frame, is_text
 from parsearch.estimators.settings import Settings
 from parsearch.executors.shield.messages import IN_CHILD
@@ -25,6 +27,7 @@ from parsearch.planning.rows import lend
 
 MOST_MEMBERS = 1_000_000
 _SEED_LIMIT = np.iinfo(np.int32).max
+_LITTLE_BYTES = 2**24
 _LISTS = ("estimators_", "estimators_features_")
 
 
@@ -72,10 +75,7 @@ class _Growth:
 
 def _fit(model: Estimator, X: Any, y: Any, params: Mapping[str, Any]) -> Estimator:
     member = model._get_estimator() if hasattr(model, "_get_estimator") else None
-    simple = specs.is_native(member) and all(
-        isinstance(value, specs.ATOMS) for value in vars(member).values()
-    )
-    if member is None or not simple:
+    if member is None or not specs.is_simple(member):
         return model.fit(X, y, **params)
     # Every member has the same parameters, and checking them takes as long as growing a small tree.
     member._validate_params()
@@ -121,7 +121,11 @@ def grow(
         return before
 
     def bounds(slots: int) -> Iterator[tuple[int, int]]:
-        return shrinking(count, slots if settings.fit_timeout is None else max(count, 2))
+        if settings.fit_timeout is not None:
+            return equal(count, count)
+        # Each slice has a cost of its own, which on little data is more than finishing together saves.
+        little = not isinstance(X, RemoteData) and size_of(X) * count < _LITTLE_BYTES
+        return equal(count, slots) if little and settings.journal is None else shrinking(count, slots)
 
     parts = run_slices(growth, X, bounds, settings, draw)
     if len({"_raw" in part for part in parts}) > 1:  # Only some samples held what an array cannot.

@@ -1,6 +1,7 @@
 """Cross-validation: a search with one candidate."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +20,10 @@ from parsearch.core.sklearn_private import (
     routing_enabled,
     validate_parameter_constraints,
 )
-from parsearch.estimators.folding import run_folds
+from parsearch.estimators.folding import Splits, run_folds
 from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import with_pos_label
+from parsearch.estimators.session import check_size
 from parsearch.estimators.settings import Journal, OnResult, Settings
 from parsearch.planning.job import Job
 
@@ -60,6 +62,16 @@ def route_metadata(name: str, estimator: Estimator, cv: Any, scorer: Any, groups
         error.args = (str(error).replace(f"{name}.fit", name),)
         raise
     return Routes(routed.splitter.split, dict(routed.estimator.fit), dict(routed.scorer.score))
+
+
+def checked_splits(cv: Any, X: Any, y: Any, routes: Routes) -> Splits:
+    """Refuses too many splits before any is made, which for leave-one-out on a large table takes minutes."""
+    count = 0
+    if type(cv).__module__.startswith("sklearn."):  # Another splitter may have to make them to count them.
+        with suppress(TypeError, ValueError):  # Splitting has its own message for bad input.
+            count = cv.get_n_splits(splittable(X), y, **routes.split)
+    check_size(1, count)
+    return cv.split(splittable(X), y, **routes.split)
 
 
 def cross_validate(
@@ -107,7 +119,7 @@ def cross_validate(
     routes = route_metadata("cross_validate", estimator, cv, scorer, groups, params)
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score)
     ask = Ask(train_scores=return_train_score, model=return_estimator)
-    folded = run_folds(job, cv.split(splittable(X), y, **routes.split), settings, ask)
+    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, ask)
     outcomes = folded.outcomes
     report_fit_failures([{"fit_error": outcome.fit_error} for outcome in outcomes], error_score)
 

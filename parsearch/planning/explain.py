@@ -20,7 +20,8 @@ class Explanation:
     steps_asked, steps_planned : int
         Fits of pipeline steps before the last: without sharing, and with it.
     rules : dict
-        For each sharing rule, the number of candidates that it serves.
+        For each sharing rule, the number of candidates that it may serve. It stands aside where the data
+        leaves nothing to gain.
     """
 
     candidates: int
@@ -51,7 +52,7 @@ class Explanation:
             lines.append(
                 f"earlier pipeline steps: {self.steps_planned:,} fits in place of {self.steps_asked:,}"
             )
-        lines += [f"rule {name}: serves {count:,} candidates" for name, count in sorted(self.rules.items())]
+        lines += [f"rule {name}: may serve {count:,} candidates" for name, count in sorted(self.rules.items())]
         if self.groups == self.candidates and self.steps_planned == self.steps_asked and not self.rules:
             lines.append("nothing is shared")
         return "\n".join(lines)

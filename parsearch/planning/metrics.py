@@ -1,10 +1,11 @@
 """Common metrics without scikit-learn's input checks, which cost more than a small fit.
 
 Each does scikit-learn's arithmetic in the same order, and returns None for any case that would need a
-warning or a convention. `parsearch.planning.scoring` checks each against scikit-learn on every fold.
+warning or a convention. `parsearch.planning.scoring` checks each against scikit-learn, on every kind of
+fold that it meets.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from typing import Any
 
@@ -21,13 +22,23 @@ class Target:
 
     def __init__(self, y: Any) -> None:
         self.y = np.asarray(y)
-        #: By scorer: whether the quick version agreed with scikit-learn here.
-        self.trusted: dict[Any, bool] = {}
         self._counted: tuple[Any, Array | None] = (None, None)
 
     @cached_property
     def encoded(self) -> tuple[Array, Array]:
         return np.unique(self.y, return_inverse=True)
+
+    def kind(self, quick: "Quick") -> Hashable:
+        """What decides whether scikit-learn has an error or a warning to give for these values."""
+        return self.y.shape, self._finite if quick in _OF_ERRORS.values() else self._labels
+
+    @cached_property
+    def _finite(self) -> bool:
+        return self.y.dtype.kind in "if" and bool(np.isfinite(self.y).all())
+
+    @cached_property
+    def _labels(self) -> tuple[Any, ...]:
+        return tuple(self.encoded[0].tolist())
 
     def confusion(self, predicted: Any) -> Array | None:
         """Counts over the labels of these rows, unless some other label was predicted."""
@@ -61,6 +72,8 @@ Quick = Callable[[Target, Any], float | None]
 
 
 def _accuracy(target: Target, predicted: Any) -> float | None:
+    if target.matches(predicted) and target.y.dtype.kind == predicted.dtype.kind in "biU":
+        return np.count_nonzero(target.y == predicted) / len(predicted)
     counts = target.confusion(predicted)
     return None if counts is None else counts.trace() / len(predicted)
 
@@ -119,14 +132,17 @@ def _r2(target: Target, predicted: Any) -> float | None:
     return 1 - (errors**2).sum() / spread if spread > 0 else None
 
 
-_PLAIN: dict[str, Quick] = {
-    "accuracy_score": _accuracy,
-    "balanced_accuracy_score": _balanced_accuracy,
-    "roc_auc_score": _roc_auc,
+_OF_ERRORS: dict[str, Quick] = {
     "r2_score": _r2,
     "mean_squared_error": partial(_of_errors, lambda errors: (errors**2).mean()),
     "root_mean_squared_error": partial(_of_errors, lambda errors: np.sqrt((errors**2).mean())),
     "mean_absolute_error": partial(_of_errors, lambda errors: np.abs(errors).mean()),
+}
+_PLAIN: dict[str, Quick] = {
+    "accuracy_score": _accuracy,
+    "balanced_accuracy_score": _balanced_accuracy,
+    "roc_auc_score": _roc_auc,
+    **_OF_ERRORS,
 }
 
 

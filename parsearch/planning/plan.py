@@ -18,6 +18,8 @@ class Stage(NamedTuple):
     rule: SharingRule | None
     #: Only scikit-learn's code, which needs no copy of its input.
     harmless: bool
+    #: Its parameters are known to be valid, so no fit needs to check them.
+    checked: bool = False
 
 
 class Member(NamedTuple):

@@ -39,6 +39,7 @@ class _Step:
     family: int
     rule: SharingRule | None
     harmless: bool
+    checked: bool
     size: float
 
 
@@ -104,7 +105,7 @@ class Planner:
         for step in steps:
             key = digest(before, step.key)
             family = digest(before, step.family) if step.rule else key
-            stages.append(Stage(key, family, step.rule, step.harmless))
+            stages.append(Stage(key, family, step.rule, step.harmless, step.checked))
             before = key
         return _Planned(Member(candidate, tuple(stages)), steps[-1])
 
@@ -122,14 +123,14 @@ class Planner:
         size = max(
             (params[key] for key in _SIZE_PARAMETERS if isinstance(params.get(key), Integral)), default=1
         )
-        harmless = specs.is_harmless(estimator)
         texts = {key: self._describe(value) for key, value in params.items()}
         # One invalid value must fail alone, so it never joins a family.
         valid = all(self._is_valid(estimator, key, params[key], text) for key, text in texts.items())
+        traits = (specs.is_harmless(estimator), valid and specs.is_simple(estimator), max(size, 1))
         rule = find_rule(estimator, self._share == "approximate", self._outputs_only) if valid else None
         if rule is None and (not specs.is_native(estimator) or specs.origin(estimator)[1]):
             key = digest(name, self._describe(estimator))
-            return _Step(key, key, key, None, harmless, max(size, 1))
+            return _Step(key, key, key, None, *traits)
         header = (name, self._describe.header(estimator))
         inert = inert_parameters(estimator, params) if valid and self._outputs_only else ()
 
@@ -138,10 +139,10 @@ class Planner:
 
         key = without(*inert)
         if rule is None:
-            return _Step(key, key, key, None, harmless, max(size, 1))
+            return _Step(key, key, key, None, *traits)
         fit = digest(type(rule).__name__, without(*inert, *rule.parameters))
         family = without(*inert, *rule.parameters, *rule.sequential) if rule.sequential else fit
-        return _Step(key, fit, digest(type(rule).__name__, family), rule, harmless, max(size, 1))
+        return _Step(key, fit, digest(type(rule).__name__, family), rule, *traits)
 
     def _is_valid(self, estimator: Estimator, name: str, value: Any, text: str) -> bool:
         key = (type(estimator), name, text)

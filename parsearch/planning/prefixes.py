@@ -59,8 +59,9 @@ class Prefixes:
         cache = self._bench.cache
         prefix = cache.get((fold, "raw"))
         if prefix is None:
-            cache.trim()
+            cache.move_on()
             rows = split(self._bench.job, self._bench.folds[fold])
+            cache.put((fold, "targets"), rows.without_X())
             prefix = Prefix(rows.train.X, rows.test and rows.test.X, rows.train.X)
             # Slicing large data again costs little beside a fit, and far less memory than a second copy.
             if size_of(prefix[:2]) > min(EXPORT_LIMIT, cache.limit // 2):
@@ -95,8 +96,7 @@ class Prefixes:
             siblings = {}
         members = list({stage.key: member, **siblings}.values())
         whole = [specs.configure(bench.job.estimator, each.candidate.params) for each in members]
-        stage = stage._replace(harmless=all(each.stages[depth - 1].harmless for each in members))
-        training = self.training(member, depth - 1, fold, whole[0], before, stage.harmless, ask)
+        training = self.training(members, depth - 1, fold, whole[0], before, ask)
         watched = ask.train_scores or len(bench.job.scorers) > 1  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
         wanted = before
@@ -114,24 +114,20 @@ class Prefixes:
             prefix = Prefix(
                 output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
             )
-            bench.cache.put((fold, members[variant.position].stages[depth - 1].key, ask.train_scores), prefix)
+            key = (fold, members[variant.position].stages[depth - 1].key, ask.train_scores)
+            bench.cache.put(key, prefix, prefix.fit_seconds + test_seconds)
             if variant.position == 0:
                 wanted = prefix
         bench.steps_run += len(members) if stage.rule is None else min(training.fits, len(members))
         return wanted
 
     def training(
-        self,
-        member: Member,
-        index: int,
-        fold: int,
-        whole: Estimator,
-        before: Prefix,
-        harmless: bool,
-        ask: Ask,
+        self, members: Sequence[Member], index: int, fold: int, whole: Estimator, before: Prefix, ask: Ask
     ) -> StageTraining:
-        """The training rows of the member's stage at ``index``."""
-        rows = self.targets(fold)
+        """The training rows of the members' stage at ``index``. ``whole`` is the first one's spec."""
+        member, rows = members[0], self.targets(fold)
+        harmless = all(each.stages[index].harmless for each in members)
+        checked = all(each.stages[index].checked for each in members)
         params: Mapping[str, Any] = specs.route(whole, rows.fit_params)[index] if rows.fit_params else {}
         earlier = member.stages[index - 1].key if index else 0
         # Steps with other names may be given other fit parameters, so the name is part of the place.
@@ -139,7 +135,7 @@ class Prefixes:
         return StageTraining(
             self._bench,
             (earlier, name) if name else (earlier,),
-            member.stages[index]._replace(harmless=harmless),
+            member.stages[index]._replace(harmless=harmless, checked=checked),
             (before.train, rows.train.y, params),
             fold=fold,
             transformer=index < len(member.stages) - 1,

@@ -2,20 +2,19 @@
 
 import copy
 import pickle
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
-from parsearch.core.records import Estimator, Fold
-from parsearch.core.sklearn_private import count_rows, slice_parameters, split_rows
+from parsearch.core.records import Array, Estimator, Fold
+from parsearch.core.sklearn_private import count_rows, slice_parameters, split_rows, take
+from parsearch.core.specs import ATOMS
 from parsearch.planning.job import Job
-
-_NOT_PAIRWISE = BaseEstimator()
 
 
 class Rows(NamedTuple):
@@ -30,21 +29,36 @@ class Split(NamedTuple):
     test: Rows | None
     fit_params: Mapping[str, Any]
 
+    def without_X(self) -> "Split":
+        return Split(self.train._replace(X=None), self.test and self.test._replace(X=None), self.fit_params)
 
-def split(job: Job, fold: Fold | None, estimator: Estimator = _NOT_PAIRWISE, with_X: bool = True) -> Split:
-    """New copies of a fold's rows, sliced as scikit-learn slices them. Without a fold, the job's own data."""
+
+def split(job: Job, fold: Fold | None, estimator: Estimator = None, with_X: bool = True) -> Split:
+    """New copies of a fold's rows, sliced as scikit-learn slices them. Without a fold, the job's own data.
+
+    The ``estimator`` is needed if it may take pairwise input.
+    """
     if fold is None or (fold.train is None and not len(fold.test) and job.scorer is None):
         return Split(Rows(job.X, job.y, job.score_params), None, job.fit_params)
     train = fold.train_rows(count_rows(job.X))
 
-    def rows(indices: Any, columns: Any) -> Rows:
-        if with_X:
-            X, y = split_rows(estimator, job.X, job.y, indices, columns)
-        else:
-            X, y = None, None if job.y is None else split_rows(estimator, job.y, None, indices)[0]
-        return Rows(X, y, slice_parameters(job.X, job.score_params, indices))
+    def sliced(params: Mapping[str, Any], indices: Array) -> Mapping[str, Any]:
+        return slice_parameters(job.X, params, indices) if params else {}
 
-    return Split(rows(train, None), rows(fold.test, train), slice_parameters(job.X, job.fit_params, train))
+    def rows(indices: Array, columns: Array | None) -> Rows:
+        if estimator is None:
+            X, y = _take(job.X, indices) if with_X else None, _take(job.y, indices)
+        else:
+            X, y = split_rows(estimator, job.X, job.y, indices, columns)
+        return Rows(X, y, sliced(job.score_params, indices))
+
+    return Split(rows(train, None), rows(fold.test, train), sliced(job.fit_params, train))
+
+
+def _take(data: Any, indices: Array) -> Any:
+    if type(data) is np.ndarray and data.flags.c_contiguous and indices.dtype.kind == "i":
+        return data.take(indices, axis=0)  # Several times quicker than indexing, for short rows.
+    return None if data is None else take(data, indices)
 
 
 def lend(data: Any, harmless: bool) -> Any:
@@ -59,12 +73,22 @@ def lend(data: Any, harmless: bool) -> Any:
         return view
     if harmless or not hasattr(data, "__len__"):
         return data
-    if type(data) is list and all(type(item) is str for item in data):
+    if type(data) is list and _are_atoms(data):
         return list(data)
+    if _is_token_lists(data):
+        return list(map(list.copy, data))
     if type(data) is list or (isinstance(data, np.ndarray) and data.dtype.hasobject):
         with suppress(Exception):  # Several times quicker than deepcopy, where it works.
             return pickle.loads(pickle.dumps(data))
     return copy.deepcopy(data)
+
+
+def _are_atoms(items: Iterable[Any]) -> bool:
+    return all(issubclass(kind, ATOMS) for kind in set(map(type, items)))
+
+
+def _is_token_lists(data: Any) -> bool:
+    return type(data) is list and set(map(type, data)) == {list} and _are_atoms(chain.from_iterable(data))
 
 
 class WritesToInput(Exception):
@@ -80,6 +104,8 @@ def require_equal(original: Any, lent: Any) -> None:
         same = original.equals(lent)
     elif isinstance(original, np.ndarray):
         same = original.shape == lent.shape and bool(((original == lent) | (original != original)).all())
+    elif type(original) is list and (_are_atoms(original) or _is_token_lists(original)):
+        same = original == lent
     else:
         same = joblib.hash(original) == joblib.hash(lent)
     if not same:

@@ -1,6 +1,7 @@
 """Scores one fitted model: each response is computed once, and each failing metric fails alone."""
 
 import warnings
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
 from numbers import Number
@@ -40,6 +41,8 @@ class Scoring:
         self._job = job
         self._named = isinstance(job.scorer, MultimetricScorer)
         self._scorers = job.scorers
+        #: Whether a quick version agreed with scikit-learn, by scorer and by kind of model and of fold.
+        self._trusted: dict[Hashable, bool] = {}
 
     def score(self, model: Estimator, rows: Rows, target: Target | None = None) -> Scores:
         """Score as scikit-learn does. With a ``target``, common metrics take their quick forms."""
@@ -80,35 +83,38 @@ class Scoring:
                 method = type(model).score
                 scorer = _DEFAULT_METRICS.get(f"{method.__module__}.{method.__qualname__}", scorer)
             if type(scorer) is MetricScorer:
-                value = _metric(scorer, name, model, rows, target, responses)
+                value = self._metric(scorer, model, rows, target, responses)
             else:
                 value = scorer(model, rows.X, lend(rows.y, harmless=False))
             values[name] = _number(value, name)
         return Scores(values, self._named, {})
 
+    def _metric(
+        self, scorer: Any, model: Estimator, rows: Rows, target: Target, responses: dict[str, Any]
+    ) -> Any:
+        def exactly() -> Any:
+            y = lend(rows.y, harmless=False)
+            return scorer._score(partial(cached_response, responses), model, rows.X, y)
 
-def _metric(
-    scorer: Any, name: str, model: Estimator, rows: Rows, target: Target, responses: dict[str, Any]
-) -> Any:
-    def exactly() -> Any:
-        return scorer._score(partial(cached_response, responses), model, rows.X, lend(rows.y, harmless=False))
-
-    quick = quick_version(scorer._score_func, scorer._kwargs)
-    # Whether scikit-learn accepts a model for a metric depends on its classes, so they are part of the key.
-    key = (name, id(scorer), type(model), *np.ravel(getattr(model, "classes_", np.empty(0))).tolist())
-    if quick is None or target.trusted.get(key) is False:
-        return exactly()
-    method = response_method_of(model, scorer._response_method).__name__
-    if key not in target.trusted:
-        exact = exactly()
-        value = quick(target, responses[method])
-        if value is not None:
-            target.trusted[key] = bool(scorer._sign * value == exact)
-        return exact
-    if method == "predict" and method not in responses:
-        responses[method] = model.predict(rows.X)
-    value = quick(target, cached_response(responses, model, method, rows.X))
-    return exactly() if value is None else scorer._sign * value
+        quick = quick_version(scorer._score_func, scorer._kwargs)
+        if quick is None:
+            return exactly()
+        # Whether scikit-learn accepts a model for a metric depends on its classes.
+        classes = tuple(np.ravel(getattr(model, "classes_", ())).tolist())
+        key = (id(scorer), type(model), classes, target.kind(quick))
+        if self._trusted.get(key) is False:
+            return exactly()
+        method = response_method_of(model, scorer._response_method).__name__
+        if key not in self._trusted:
+            exact = exactly()
+            value = quick(target, responses[method])
+            if value is not None:
+                self._trusted[key] = bool(scorer._sign * value == exact)
+            return exact
+        if method == "predict" and method not in responses:
+            responses[method] = model.predict(rows.X)
+        value = quick(target, cached_response(responses, model, method, rows.X))
+        return exactly() if value is None else scorer._sign * value
 
 
 def _number(value: Any, scorer: Any) -> Any:

@@ -25,7 +25,7 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     whole = [specs.configure(bench.job.estimator, members[0].candidate.params) for members in equals]
     harmless = all(member.stages[-1].harmless for member in group.members)
     prefix = prefixes.get(first, depth, fold, ask)
-    training = prefixes.training(first, depth, fold, whole[0], prefix, harmless, ask)
+    training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)
     rows = prefixes.targets(fold)
     assert rows.test is not None
     source = prefix if bench.outputs_only or not depth else prefixes.raw(fold)

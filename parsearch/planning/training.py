@@ -1,18 +1,19 @@
 """Fits the variants of one stage on one fold, through its rule where there is one."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, TypeVar
 
-from sklearn.utils import _safe_indexing
+from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
 from parsearch.core import specs
 from parsearch.core.keys import digest
 from parsearch.core.records import Estimator
 from parsearch.core.sizes import size_of
-from parsearch.core.sklearn_private import slice_parameters
+from parsearch.core.sklearn_private import slice_parameters, take
 from parsearch.planning.bench import Bench
 from parsearch.planning.plan import Stage
 from parsearch.planning.rows import lend, require_equal
@@ -109,16 +110,15 @@ class StageTraining:
         X = original if X is None else X
         y, params = lend(self.y, harmless), lend(dict(self.params), harmless)
         if order is not None:
-            y, params = _safe_indexing(y, order), slice_parameters(self.X, params, order)
-        if transform and hasattr(model, "fit_transform"):
-            output = model.fit_transform(X, y, **params)
-        elif transform:
-            output = model.fit(X, y, **params).transform(X)
-        else:
-            # A pipeline always passes y on, even None. A search leaves it out.
-            arguments = (X,) if y is None and len(self._place) == 1 else (X, y)
-            with spread_over(model, self.cores):
-                model.fit(*arguments, **params)
+            y, params = take(y, order), slice_parameters(self.X, params, order)
+        with config_context(skip_parameter_validation=True) if self._stage.checked else nullcontext():
+            if transform:
+                output = specs.fit_transform(model, X, y, params)
+            else:
+                # A pipeline always passes y on, even None. A search leaves it out.
+                arguments = (X,) if y is None and len(self._place) == 1 else (X, y)
+                with spread_over(model, self.cores):
+                    model.fit(*arguments, **params)
         seconds = perf_counter() - began
         if self._watched:
             require_equal(original, X)
@@ -161,7 +161,8 @@ class StageTraining:
         began = perf_counter()
         value = compute()
         if size_of(value) <= self._bench.cache.limit:
-            self._bench.cache.put(key, (value, perf_counter() - began))
+            seconds = perf_counter() - began
+            self._bench.cache.put(key, (value, seconds), float("inf") if across_folds else seconds)
         return value
 
 

@@ -160,6 +160,22 @@ class Grove:
     def _draw_seeds(self, count: int) -> None:
         self.seeds += self._generator.randint(_LARGEST, size=max(count - len(self.seeds), 0)).tolist()
 
+    def _bag(self, index: int, generator: np.random.RandomState) -> Array:
+        """How often each row is in a tree's bootstrap sample."""
+        generator.seed(self.seeds[index])
+        sampler = replaced(self.template, estimators_=[SimpleNamespace(random_state=generator)])
+        return np.bincount(sampler.estimators_samples_[0], minlength=self.template._n_samples)
+
+    def fewest_for_out_of_bag(self, most: int) -> int:
+        """How many trees it takes to leave each row out of some bag, or one more than ``most``."""
+        self._draw_seeds(most)
+        always, generator = np.ones(self.template._n_samples, dtype=bool), np.random.RandomState()
+        for index in range(most):
+            always &= self._bag(index, generator) > 0
+            if not always.any():
+                return index + 1
+        return most + 1
+
     def _grow_together(self, limits: Limits, indices: Sequence[int]) -> list[Grown]:
         threads = min(self._training.cores, len(indices) // 8)
         if threads < 2:
@@ -177,9 +193,7 @@ class Grove:
             began = thread_time()
             weights = self._weights
             if self.forest and self.template.bootstrap:
-                generator.seed(self.seeds[index])
-                sampler = replaced(self.template, estimators_=[SimpleNamespace(random_state=generator)])
-                weights = np.bincount(sampler.estimators_samples_[0], minlength=n_rows).astype(np.float64)
+                weights = self._bag(index, generator).astype(np.float64)
             if isinstance(self.seeds[index], Integral):
                 generator.seed(self.seeds[index])
             else:

@@ -36,14 +36,18 @@ class SameTrees(SharingRule):
         if len(variants) == 1 and _size(first) < 10:
             return
         # Out-of-bag scores belong to the whole forest. They may be skipped if nobody can look at them.
-        if getattr(first, "oob_score", False) and not (first.bootstrap and training.outputs_only):
+        out_of_bag = getattr(first, "oob_score", False)
+        if out_of_bag and (callable(out_of_bag) or not (first.bootstrap and training.outputs_only)):
             return
         training.begin()
-        grove = Grove(first, training)
-        if grove.usable():
-            yield from self._from_grove(_ascending(variants), grove, training)
+        grove, served = Grove(first, training), _ascending(variants)
+        if out_of_bag:  # A smaller forest is left to scikit-learn, which has a warning to give.
+            fewest = grove.fewest_for_out_of_bag(_size(served[-1][1]))
+            served = [item for item in served if _size(item[1]) >= fewest]
+        if served and grove.usable():
+            yield from self._from_grove(served, grove, training)
         elif grove.forest:
-            yield from _from_whole_forests(_ascending(variants), training)
+            yield from _from_whole_forests(served, training)
 
     def _from_grove(self, variants: Numbered, grove: Grove, training: Training) -> Iterator[Variant]:
         rows = _rows(grove)

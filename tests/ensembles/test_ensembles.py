@@ -63,6 +63,7 @@ def test_members_equal_scikit_learns_however_they_are_sliced(name, task, options
     model = getattr(ensemble, name + task)(bootstrap=True, **options)
     expected = clone(model).fit(rows, y, **params)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(members, "_LITTLE_BYTES", 0)
         patch.setattr(members, "shrinking", lambda count, _: errands.shrinking(count, slots))
         plain = fit_ensemble(model, rows, y, n_jobs=1, **params)
         if name == "Bagging":
