@@ -1,6 +1,7 @@
 """The state of one run in one worker process."""
 
 import random
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import cached_property
 from time import perf_counter
@@ -10,10 +11,11 @@ import numpy as np
 
 from parsearch.core.keys import Describer
 from parsearch.core.records import REFIT, Array, Ask, Estimator, Fold, Outcome
-from parsearch.core.specs import is_harmless
+from parsearch.core.specs import configure, is_harmless
 from parsearch.planning.cache import Cache
 from parsearch.planning.job import Job
 from parsearch.planning.metrics import Target
+from parsearch.planning.plan import Member
 from parsearch.planning.rows import Rows, lend
 from parsearch.planning.scoring import Scoring
 from parsearch.sharing.threads import last_step
@@ -22,6 +24,8 @@ from parsearch.tracking.kept import Keep, methods_of
 from parsearch.tracking.labels import encode, labels_of
 
 _MOST_CACHED_BYTES = 512 * 2**20
+# Few, since each may hold its own copy of a large parameter.
+_MOST_SPECS = 16
 
 
 class Bench:
@@ -38,6 +42,20 @@ class Bench:
         self.heartbeat = heartbeat
         self.cores = 1
         self.steps_run = 0
+        self._specs: OrderedDict[tuple[int, int], Estimator] = OrderedDict()
+
+    def spec(self, member: Member) -> Estimator:
+        """The latest are kept for the next fold, since another library's estimator is slow to configure."""
+        key = (member.candidate.index, member.stages[-1].key)
+        spec = (
+            self._specs.pop(key)
+            if key in self._specs
+            else configure(self.job.estimator, member.candidate.params)
+        )
+        self._specs[key] = spec
+        if len(self._specs) > _MOST_SPECS:
+            self._specs.popitem(last=False)
+        return spec
 
     def seed(self, fold: int, key: int) -> None:
         """Seed the global generators by what is being fitted, so that batching and workers do not matter."""

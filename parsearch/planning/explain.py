@@ -52,7 +52,9 @@ class Explanation:
             lines.append(
                 f"earlier pipeline steps: {self.steps_planned:,} fits in place of {self.steps_asked:,}"
             )
-        lines += [f"rule {name}: may serve {count:,} candidates" for name, count in sorted(self.rules.items())]
+        lines += [
+            f"rule {name}: may serve {count:,} candidates" for name, count in sorted(self.rules.items())
+        ]
         if self.groups == self.candidates and self.steps_planned == self.steps_asked and not self.rules:
             lines.append("nothing is shared")
         return "\n".join(lines)

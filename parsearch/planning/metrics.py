@@ -11,10 +11,13 @@ from typing import Any
 
 import numpy as np
 from scipy.integrate import trapezoid
+from scipy.special import xlogy
 
 from parsearch.core.records import Array
+from parsearch.core.sklearn_private import VERSION
 
 _MOST_LABELS = 1000
+_EPSILON = np.finfo(np.float64).eps
 
 
 class Target:
@@ -106,17 +109,60 @@ def _per_class(
     return np.average(scores, weights=true) if average == "weighted" else scores.mean()
 
 
-def _roc_auc(target: Target, scores: Any) -> float | None:
+def _ranked(target: Target, scores: Any, positive: int) -> tuple[Array, Array] | None:
+    """The true and the false positives at each distinct score, from the highest down."""
     if not target.matches(scores) or len(target.encoded[0]) != 2 or not np.isfinite(scores).all():
         return None
     order = np.argsort(scores, kind="stable")[::-1]
     ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-    hits = np.cumsum(target.encoded[1][order], dtype=np.float64)[ends]
-    misses = 1 + ends - hits
-    if len(ends) > 2:
+    hits = np.cumsum(target.encoded[1][order] == positive, dtype=np.float64)[ends]
+    return hits, 1 + ends - hits
+
+
+def _roc_auc(target: Target, scores: Any) -> float | None:
+    if (ranked := _ranked(target, scores, positive=1)) is None:
+        return None
+    hits, misses = ranked
+    if len(hits) > 2:
         corners = np.concatenate([[True], (np.diff(misses, 2) != 0) | (np.diff(hits, 2) != 0), [True]])
         hits, misses = hits[corners], misses[corners]
     return trapezoid(np.append(0, hits) / hits[-1], np.append(0, misses) / misses[-1])
+
+
+def _average_precision(target: Target, scores: Any, pos_label: Any = 1) -> float | None:
+    labels = target.encoded[0].tolist()
+    if pos_label not in labels or (ranked := _ranked(target, scores, labels.index(pos_label))) is None:
+        return None
+    hits, misses = ranked
+    return -np.sum(np.diff(np.append(hits[::-1] / hits[-1], 0.0)) * (hits / (hits + misses))[::-1])
+
+
+def _probabilities(target: Target, given: Any) -> Array | None:
+    """A column for each label of these rows, if the values are beyond doubt probabilities."""
+    if not isinstance(given, np.ndarray) or given.dtype != np.float64 or target.y.ndim != 1:
+        return None
+    given = np.column_stack([1 - given, given]) if given.ndim == 1 else given
+    if given.shape != (len(target.y), len(target.encoded[0])) or given.shape[1] < 2:
+        return None
+    proper = given.min() >= 0 and given.max() <= 1 and np.abs(given.sum(axis=1) - 1).max() < 1e-9
+    return given if proper else None
+
+
+def _log_loss(target: Target, given: Any) -> float | None:
+    if (probabilities := _probabilities(target, given)) is None:
+        return None
+    of_truth = probabilities[np.arange(len(probabilities)), target.encoded[1]].clip(_EPSILON, 1 - _EPSILON)
+    # The two logarithms may differ in the last digit.
+    return np.mean(-(np.log(of_truth) if VERSION >= (1, 8) else xlogy(1, of_truth)))
+
+
+def _brier(target: Target, given: Any) -> float | None:
+    # Among other pairs of labels, scikit-learn may not take the second as the positive one.
+    plain = np.ndim(given) == 2 or target.encoded[0].tolist() in ([0, 1], [-1, 1])
+    if not plain or (probabilities := _probabilities(target, given)) is None:
+        return None
+    truth = target.encoded[1][:, np.newaxis] == np.arange(probabilities.shape[1])
+    return np.mean(((truth - probabilities) ** 2).sum(axis=1)) * (0.5 if truth.shape[1] == 2 else 1)
 
 
 def _of_errors(reduce: Callable[[Array], float], target: Target, predicted: Any) -> float | None:
@@ -142,6 +188,8 @@ _PLAIN: dict[str, Quick] = {
     "accuracy_score": _accuracy,
     "balanced_accuracy_score": _balanced_accuracy,
     "roc_auc_score": _roc_auc,
+    "log_loss": _log_loss,
+    "brier_score_loss": _brier,
     **_OF_ERRORS,
 }
 
@@ -153,4 +201,6 @@ def quick_version(function: Any, options: dict[str, Any]) -> Quick | None:
     name = getattr(function, "__name__", "")
     if name in ("precision_score", "recall_score", "f1_score") and set(options) <= {"average", "pos_label"}:
         return partial(_per_class, name.removesuffix("_score"), **options)
+    if name == "average_precision_score" and set(options) <= {"pos_label"}:
+        return partial(_average_precision, **options)
     return None if options else _PLAIN.get(name)

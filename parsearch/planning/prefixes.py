@@ -95,7 +95,7 @@ class Prefixes:
         if size_of(before.train) * len(siblings) > bench.cache.limit // 4:
             siblings = {}
         members = list({stage.key: member, **siblings}.values())
-        whole = [specs.configure(bench.job.estimator, each.candidate.params) for each in members]
+        whole = [bench.spec(each) for each in members]
         training = self.training(members, depth - 1, fold, whole[0], before, ask)
         watched = ask.train_scores or len(bench.job.scorers) > 1  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]

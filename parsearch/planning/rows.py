@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 from scipy import sparse
 
+from parsearch.core.imports import without_collections
 from parsearch.core.records import Array, Estimator, Fold
 from parsearch.core.sklearn_private import count_rows, slice_parameters, split_rows, take
 from parsearch.core.specs import ATOMS
@@ -76,7 +77,8 @@ def lend(data: Any, harmless: bool) -> Any:
     if type(data) is list and _are_atoms(data):
         return list(data)
     if _is_token_lists(data):
-        return list(map(list.copy, data))
+        with without_collections():
+            return list(map(list.copy, data))
     if type(data) is list or (isinstance(data, np.ndarray) and data.dtype.hasobject):
         with suppress(Exception):  # Several times quicker than deepcopy, where it works.
             return pickle.loads(pickle.dumps(data))

@@ -43,6 +43,7 @@ class Scoring:
         self._scorers = job.scorers
         #: Whether a quick version agreed with scikit-learn, by scorer and by kind of model and of fold.
         self._trusted: dict[Hashable, bool] = {}
+        self._pos_labels: dict[int, Any] = {}
 
     def score(self, model: Estimator, rows: Rows, target: Target | None = None) -> Scores:
         """Score as scikit-learn does. With a ``target``, common metrics take their quick forms."""
@@ -107,13 +108,15 @@ class Scoring:
         method = response_method_of(model, scorer._response_method).__name__
         if key not in self._trusted:
             exact = exactly()
+            self._pos_labels[id(scorer)] = scorer._get_pos_label()
             value = quick(target, responses[method])
             if value is not None:
                 self._trusted[key] = bool(scorer._sign * value == exact)
             return exact
         if method == "predict" and method not in responses:
             responses[method] = model.predict(rows.X)
-        value = quick(target, cached_response(responses, model, method, rows.X))
+        pos_label = self._pos_labels[id(scorer)] if classes else None
+        value = quick(target, cached_response(responses, model, method, rows.X, pos_label=pos_label))
         return exactly() if value is None else scorer._sign * value
 
 

@@ -22,7 +22,7 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     ask, first = group.ask, group.members[0]
     depth = len(first.stages) - 1
     equals = list(grouped(group.members, lambda member: member.stages[-1].key).values())
-    whole = [specs.configure(bench.job.estimator, members[0].candidate.params) for members in equals]
+    whole = [bench.spec(members[0]) for members in equals]
     harmless = all(member.stages[-1].harmless for member in group.members)
     prefix = prefixes.get(first, depth, fold, ask)
     training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)

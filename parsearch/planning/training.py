@@ -1,8 +1,9 @@
 """Fits the variants of one stage on one fold, through its rule where there is one."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from parsearch.planning.bench import Bench
 from parsearch.planning.plan import Stage
 from parsearch.planning.rows import lend, require_equal
 from parsearch.sharing.registry import find_rule
-from parsearch.sharing.rule import Variant
+from parsearch.sharing.rule import Methods, Variant
 from parsearch.sharing.threads import spread_over
 
 T = TypeVar("T")
@@ -83,9 +84,11 @@ class StageTraining:
         self._bench.seed(self._fold, self._stage.family + self.fits if key is None else key)
         self.fits += 1
 
-    def fit(self, spec: Estimator, X: Any = None, order: Any = None) -> tuple[Estimator, float]:
+    def fit(
+        self, spec: Estimator, X: Any = None, order: Any = None, methods: Methods | None = None
+    ) -> tuple[Estimator, float]:
         self.begin()
-        return self._fit(spec, X, transform=False, order=order)[:2]
+        return self._fit(spec, X, transform=False, order=order, methods=methods)[:2]
 
     def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:
         self.begin()
@@ -100,7 +103,7 @@ class StageTraining:
         return _transform(model, X, self._stage.harmless, watched)
 
     def _fit(
-        self, spec: Estimator, X: Any, transform: bool, order: Any = None
+        self, spec: Estimator, X: Any, transform: bool, order: Any = None, methods: Methods | None = None
     ) -> tuple[Estimator, float, Any]:
         began = perf_counter()
         model, harmless, output = specs.fresh(spec), self._stage.harmless, None
@@ -117,7 +120,7 @@ class StageTraining:
             else:
                 # A pipeline always passes y on, even None. A search leaves it out.
                 arguments = (X,) if y is None and len(self._place) == 1 else (X, y)
-                with spread_over(model, self.cores):
+                with spread_over(model, self.cores), _overridden(model, methods or {}):
                     model.fit(*arguments, **params)
         seconds = perf_counter() - began
         if self._watched:
@@ -164,6 +167,15 @@ class StageTraining:
             seconds = perf_counter() - began
             self._bench.cache.put(key, (value, seconds), float("inf") if across_folds else seconds)
         return value
+
+
+@contextmanager
+def _overridden(model: Estimator, methods: Methods) -> Iterator[None]:
+    for name, method in methods.items():
+        setattr(model, name, partial(method, model))
+    yield
+    for name in methods:
+        delattr(model, name)
 
 
 def _transform(model: Estimator, X: Any, harmless: bool, watched: bool) -> Any:

@@ -9,6 +9,8 @@ from parsearch.core.records import Estimator
 from parsearch.core.specs import replaced
 
 T = TypeVar("T")
+#: By name, functions that take an estimator as their first argument.
+Methods = Mapping[str, Callable[..., Any]]
 
 
 class Training(Protocol):
@@ -26,10 +28,13 @@ class Training(Protocol):
     #: Cores that would otherwise be idle, this one included.
     cores: int
 
-    def fit(self, spec: Estimator, X: Any = None, order: Any = None) -> tuple[Estimator, float]:
+    def fit(
+        self, spec: Estimator, X: Any = None, order: Any = None, methods: Methods | None = None
+    ) -> tuple[Estimator, float]:
         """Fit a copy of ``spec`` on the training rows, and give the seconds too.
 
         ``X`` takes their place if given, and ``order`` says which training row each of its rows is.
+        ``methods`` take the place of the copy's own during the fit.
         """
 
     def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:

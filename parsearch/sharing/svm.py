@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -15,7 +16,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import replaced
-from parsearch.sharing.rule import SharingRule, Training, Variant, per_input, stand_in
+from parsearch.sharing.rule import SharingRule, Training, Variant, by_size, grouped, per_input, stand_in
 
 _FEWEST_ROWS = 200
 _FEWEST_ROWS_TO_TRY = 1000
@@ -62,9 +63,9 @@ class SharedKernel(SharingRule):
                 raise MemoryError
             return _fill(np.empty((rows.shape[0], n_rows)), spec, gamma, rows, X, None)
 
-        for position, variant in enumerate(variants):
+        def answer(position: int, variant: Estimator, first: bool) -> Variant:
             # The first fit checks the targets. Checking the kernel again each time would double a quick fit.
-            with sklearn.config_context(assume_finite=position > 0):
+            with sklearn.config_context(assume_finite=not first):
                 fitted, seconds = training.fit(replaced(variant, kernel="precomputed"), kernel, order)
             names = ("predict", "predict_proba", "predict_log_proba", "decision_function")
             methods = {
@@ -72,7 +73,27 @@ class SharedKernel(SharingRule):
                 for name in names
                 if hasattr(fitted, name)
             }
-            yield Variant(position, stand_in(fitted, **methods), kernel_seconds + seconds)
+            return Variant(position, stand_in(fitted, **methods), kernel_seconds + seconds)
+
+        def others(item: tuple[int, Estimator]) -> str:
+            return training.describe([getattr(item[1], name, None) for name in self.sequential[1:]])
+
+        for alike in grouped(by_size(variants, "C"), others).values():
+            solved: list[Variant] = []
+            for position, variant in alike:
+                if len(solved) > 1 and _never_met_C(solved[-2].model, solved[-1].model):
+                    yield replace(solved[-1], position=position, same_as=solved[-1].position)
+                else:
+                    solved.append(answer(position, variant, first=not solved))
+                    yield solved[-1]
+
+
+def _never_met_C(tighter: Estimator, looser: Estimator) -> bool:
+    """Whether the solver took the same steps under two bounds. Then it met neither, nor any larger one."""
+    names = ("n_iter_", "support_", "_dual_coef_", "_intercept_")
+    calibrated = looser._probA.size  # Probabilities come from further fits, which may have met the bound.
+    same = all(np.array_equal(getattr(tighter, name), getattr(looser, name)) for name in names)
+    return bool(same and tighter.C < looser.C and not calibrated)
 
 
 def _well_conditioned(spec: Estimator, gamma: float, X: Any) -> bool:

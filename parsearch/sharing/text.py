@@ -5,7 +5,7 @@ Only the tokens are shared between folds. Vocabulary and frequencies come from t
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 from numbers import Integral
 from typing import Any
 
@@ -19,13 +19,16 @@ from parsearch.sharing.rule import SharingRule, Training, Variant, stand_in
 
 _WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
 
+#: A text, or in place of a list of tokens their tuple.
+Document = str | tuple[str, ...]
+
 
 class Corpus:
     """Term counts of every document seen so far. Within a row, terms are in order of appearance."""
 
-    def __init__(self, analyse: Callable[[str], Sequence[str]], documents: Sequence[str]) -> None:
+    def __init__(self, analyse: Callable[[Any], Sequence[str]], documents: Sequence[Document]) -> None:
         self._analyse = analyse
-        self._rows: dict[str, int] = {}
+        self._rows: dict[Document, int] = {}
         self._terms: dict[str, int] = defaultdict(count().__next__)
         self._counts = sparse.csr_array((0, 0), dtype=np.intc)
         self.counts(documents)
@@ -34,20 +37,20 @@ class Corpus:
     def nbytes(self) -> int:
         return 8 * self._counts.nnz + 150 * len(self._terms)
 
-    def counts(self, documents: Any) -> Any:
-        documents = list(documents)
+    def counts(self, documents: Sequence[Document]) -> Any:
         new = [document for document in dict.fromkeys(documents) if document not in self._rows]
         if new:
             self._add(new)
         return self._counts[np.array([self._rows[document] for document in documents], dtype=np.intp)]
 
-    def _add(self, documents: Sequence[str]) -> None:
+    def _add(self, documents: Sequence[Document]) -> None:
         old = self._counts
         terms: list[int] = []
         counts: list[int] = []
         ends = []
         for document in documents:
-            found = Counter(map(self._terms.__getitem__, self._analyse(document)))
+            given = document if isinstance(document, str) else list(document)
+            found = Counter(map(self._terms.__getitem__, self._analyse(given)))
             terms += found
             counts += found.values()
             ends.append(old.nnz + len(terms))
@@ -69,19 +72,18 @@ class TokeniseOnce(SharingRule):
         return estimator.input == "content" and estimator.vocabulary is None
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
-        first, documents = replaced(variants[0]), training.X
-        if (
-            isinstance(documents, str)
-            or training.params
-            or not all(isinstance(each, str) for each in documents)
-        ):
+        first = replaced(variants[0])
+        try:
+            documents = _documents(training.X)
+        except TypeError:
             return
         wide = (
             (np.float32, np.float64)
             if isinstance(first, TfidfVectorizer)
             else (np.float32, np.float64, np.int64)
         )
-        if first.dtype not in wide:  # Other types are converted or overflow, each in its own way.
+        # Other types are converted or overflow, each in its own way.
+        if training.params or first.dtype not in wide:
             return
         training.begin()
         first._validate_ngram_range()
@@ -97,6 +99,16 @@ class TokeniseOnce(SharingRule):
             terms = _kept_terms(variant, counts, present, frequencies)
             if len(terms):  # Otherwise scikit-learn has an error to raise.
                 yield _vectoriser(position, variant, corpus, counts, terms, training.outputs_only)
+
+
+def _documents(X: Any) -> Sequence[Document]:
+    """The rows as keys, which are equal only for rows that are certain to give the same terms."""
+    kinds = set(map(type, X))
+    if not isinstance(X, str) and all(issubclass(kind, str) for kind in kinds):
+        return list(X)
+    if kinds == {list} and set(map(type, chain.from_iterable(X))) <= {str}:
+        return list(map(tuple, X))
+    raise TypeError("Neither texts nor lists of tokens.")
 
 
 def _in_order_of_appearance(counts: Any) -> Any:
@@ -145,7 +157,7 @@ def _vectoriser(
         return Variant(position, model, output=output)
 
     def transform(documents: Any) -> Any:
-        rows = select(corpus.counts(documents))
+        rows = select(corpus.counts(_documents(documents)))
         rows.sort_indices()
         return model._tfidf.transform(rows, copy=False) if hasattr(model, "_tfidf") else rows
 

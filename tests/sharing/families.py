@@ -58,6 +58,8 @@ def make_data(form, rows, classes, seed):
             " ".join(rng.choice(words[3 * (value > 0) :], rng.randint(9))) + f" w{row}"
             for row, value in enumerate(signal)
         ]
+    elif form == "tokens":
+        X = [text.split() for text in make_data("text", rows, classes, seed)[0]]
     elif form in ("frame", "table"):
         X = pd.DataFrame(X, columns=list("abcde"), index=rng.permutation(rows))
         if form == "table":
@@ -68,6 +70,10 @@ def make_data(form, rows, classes, seed):
 
 def _then(step, *models):
     return [Pipeline([("step", step), ("model", model)]) for model in models]
+
+
+def _with_end_mark(tokens):
+    return tokens + ["."]  # noqa: RUF005 - only a list can do this.
 
 
 _LINEAR = (linear_model.RidgeClassifier(), linear_model.Ridge())
@@ -141,7 +147,7 @@ FAMILIES = {
             for kind in (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
         ],
         {"max_iter": [3, 1, 8]},
-        {"early_stopping": [True], "max_features": [0.5], "learning_rate": [0.9]},
+        {"early_stopping": [True, False], "max_features": [0.5], "learning_rate": [0.9], "max_bins": [8, 30]},
         {"max_iter": 0},
         ("dense", "frame", "missing"),
     ),
@@ -266,6 +272,14 @@ FAMILIES = {
         {"step__min_df": 1000},
         ("text",),
         weights="model__sample_weight",
+    ),
+    "token lists": Family(
+        "TokeniseOnce",
+        _then(TfidfVectorizer(analyzer=_with_end_mark), _LINEAR[0]),
+        {"step__min_df": [1, 3, 0.2], "step__binary": [False, True]},
+        invalid={"step__min_df": 1000},
+        forms=("tokens",),
+        weights=None,
     ),
     "columns": Family(
         "SharedBranches",
