@@ -90,7 +90,7 @@ def test_results_stream_with_running_figures(where):
 
 
 def test_warnings_come_back_once_and_obey_the_filters():
-    search = GridSearchCV(LogisticRegression(max_iter=1), {"C": [1, 2]})
+    search = GridSearchCV(LogisticRegression(max_iter=1), {"tol": [1e-4, 1e-5]})
     with pytest.warns(ConvergenceWarning) as caught:
         search.fit(X, y)
     assert len(caught) == 1
@@ -164,7 +164,7 @@ def test_what_cannot_be_pickled_runs_here():
 
 def test_a_model_that_cannot_be_pickled_is_refitted_here():
     class Locked(DecisionTreeClassifier):
-        def fit(self, X, y):
+        def fit(self, X, y, check_input=True):
             self.lock_ = threading.Lock()
             return super().fit(X, y)
 
@@ -212,7 +212,7 @@ def test_a_notebook_class_goes_on_seeing_its_own_variables():
     shift = 1
 
     class Shifted(DecisionTreeClassifier):
-        def fit(self, X, y):
+        def fit(self, X, y, check_input=True):
             class MadeInTheWorker:
                 def value(self):
                     return shift

@@ -18,6 +18,8 @@ from parsearch.core.records import Estimator
 
 ATOMS = (type(None), bool, int, float, str, bytes, np.generic)
 _ORIGIN = "_parsearch_origin"
+# The defaults of a pipeline's transform_input, before scikit-learn 1.10 and since.
+_USUAL_INPUTS = (None, Pipeline([]).transform_input)
 _PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
 
 
@@ -169,7 +171,7 @@ def _skipped(step: Any) -> bool:
 
 def _splits(spec: Estimator) -> bool:
     """Whether running the steps one by one is all that this pipeline would do."""
-    if type(spec) is not Pipeline or spec.verbose is not False or spec.transform_input is not None:
+    if type(spec) is not Pipeline or spec.verbose is not False or spec.transform_input not in _USUAL_INPUTS:
         return False
     names, steps = zip(*spec.steps, strict=True)
     reserved = _parameter_names(spec.__class__)
@@ -220,5 +222,7 @@ def route(spec: Estimator, params: Mapping[str, Any], method: str = "fit") -> li
             if routed[name].get("transform"):
                 raise NotImplementedError("Metadata for transform needs the pipeline itself.")
             own = routed[name].get(called if hasattr(step, called) else "fit", {})
+            if own.keys() & set(spec.transform_input or ()):
+                raise NotImplementedError("Only the pipeline itself can transform its fit parameters.")
             routes += route(step, own, called)
     return routes

@@ -27,13 +27,22 @@ from parsearch.strategies.exhaustive import Exhaustive
 SEARCH_CONSTRAINTS = {**CONSTRAINTS, "race": ["boolean"], "pos_label": "no_validation"}
 
 _FITTED = (
+    "all_cv_results_",
     "best_estimator_",
     "best_index_",
     "best_params_",
     "best_score_",
+    "cv_results_",
     "feature_names_in_",
     "refit_time_",
 )
+
+
+def _hook_params(routed: Any, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """scikit-learn routes metadata to its callbacks from 1.10 on. Before, they all get the weights."""
+    weights = {} if params.get("sample_weight") is None else {"sample_weight": params["sample_weight"]}
+    hooks = ("on_fit_task_begin", "on_fit_task_end")
+    return {hook: dict(routed.callback[hook]) if "callback" in routed else weights for hook in hooks}
 
 
 class Search(Selection, HoldsLiveObjects, BaseSearchCV):
@@ -67,15 +76,14 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
             If the search is interrupted or fails, the finished results are left in ``cv_results_``.
         """
         run, metric = self._begin(X, y, params)
-        for name in (*_FITTED, "cv_results_"):
+        for name in _FITTED:
             self.__dict__.pop(name, None)
         job = run.session.job
-        weights = params.get("sample_weight")
-        seen = {"X": job.X, "y": job.y, "metadata": None if weights is None else {"sample_weight": weights}}
+        seen = {"estimator": self, "X": job.X, "y": job.y}
         context = None
         if hasattr(self, "_init_callback_context"):  # scikit-learn 1.9 and later.
             context = self._init_callback_context(max_subtasks=1 + (self.refit is not False))
-            context.call_on_fit_task_begin(estimator=self, **seen)
+            context.call_on_fit_task_begin(**seen, metadata=job.hook_params["on_fit_task_begin"] or None)
         with run.session:
             self._watch(run)
             try:
@@ -89,7 +97,7 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
                 with suppress(AttributeError):
                     self.feature_names_in_ = self.best_estimator_.feature_names_in_
         if context is not None:
-            context.call_on_fit_task_end(estimator=self, **seen)
+            context.call_on_fit_task_end(**seen, metadata=job.hook_params["on_fit_task_end"] or None)
         return self
 
     def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
@@ -109,6 +117,7 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
             dict(routed.estimator.fit),
             dict(routed.scorer.score),
             self.error_score,
+            hook_params=_hook_params(routed, params),
         )
         session = Session(job, Settings.of(self), self.refit if isinstance(self.refit, str) else None)
         return SearchRun(self, session, routed.splitter.split), metric
@@ -146,7 +155,7 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
         self.multimetric_ = session.history.multimetric
         self.history_ = session.history
         self.work_ = session.work
-        self._summarise(run, self.cv_results_)
+        self._memory.conclude(run)
 
     def _choose(self, run: SearchRun, metric: Any) -> None:
         results = self.cv_results_

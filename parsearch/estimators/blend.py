@@ -12,6 +12,7 @@ from sklearn.utils import Bunch
 
 from parsearch.core import specs
 from parsearch.core.records import REFIT, Array, Ask, Estimator, Request
+from parsearch.core.rounds import all_results, rows_left_out
 from parsearch.core.sklearn_private import MetricScorer
 from parsearch.estimators.measures import Measure, all_columns
 from parsearch.estimators.out_of_fold import WORKING_BYTES, Predictions
@@ -33,7 +34,7 @@ def blend(
         raise ValueError("A blend needs one target for each row.")
     width = 1 if labels is None else len(labels)
     count = min(_MOST_CONTENDERS, max(WORKING_BYTES // (16 * width * len(tested.rows)), 2))
-    settings = search.cv_results_["params"]
+    settings = all_results(search)["params"]
     models = {int(index): specs.instantiate(search.estimator, settings[index]) for index in ranked[:count]}
     winner = models[ranked[0]]
     soft = labels is not None and hasattr(winner, "predict_proba")
@@ -74,7 +75,8 @@ def blend(
     floor = merit({contenders[0]: 1})
     votes = next((each for each in blends if merit(each) >= floor), {contenders[0]: 1})
     assert tested.run is not None
-    return _fitted(tested.run.session, {index: settings[index] for index in votes}, votes, labels, soft)
+    members = {index - rows_left_out(search): settings[index] for index in votes}
+    return _fitted(tested.run.session, members, list(votes.values()), labels, soft)
 
 
 def _greedy(products: Array, most: int) -> list[dict[int, int]]:
@@ -99,15 +101,15 @@ def _chosen(votes: Array) -> dict[int, int]:
 
 
 def _fitted(
-    used: Session, settings: Mapping[int, Any], votes: Mapping[int, int], labels: Array | None, soft: bool
+    used: Session, settings: Mapping[int, Any], weights: list[int], labels: Array | None, soft: bool
 ) -> Estimator:
+    """The weights are whole numbers, so that rounding cannot break a tie."""
     from sklearn.ensemble import VotingClassifier, VotingRegressor
 
     job = used.job
     named = [
         (f"candidate_{index}", specs.instantiate(job.estimator, each)) for index, each in settings.items()
     ]
-    weights = list(votes.values())  # Whole numbers, so that rounding cannot break a tie.
     changes: Sequence[Mapping[str, Any]] = list(settings.values())
     if labels is None:
         model = VotingRegressor(named, weights=weights)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsearch.core.records import Array, Ask, Estimator, Request
+from parsearch.core.rounds import all_results
 from parsearch.core.sklearn_private import slice_parameters, split_rows
 from parsearch.estimators.base_search import Search
 from parsearch.estimators.search import GridSearchCV, RandomizedSearchCV
@@ -152,7 +153,7 @@ class Arena:
 
         leaders = [
             Leader(*costs(reading), chosen, score)
-            for reading, chosen, score in _leaders(search.cv_results_, meter.readings)
+            for reading, chosen, score in _leaders(all_results(search), meter.readings)
         ]
         return Run(name, seed, *costs(end), leaders)
 

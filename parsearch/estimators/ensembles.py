@@ -136,6 +136,8 @@ def _out_of_bag(
 ) -> dict[str, Any]:
     if not hasattr(model, "bootstrap_features"):
         scored = specs.replaced(model, warm_start=True)
+        if getattr(model, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
+            scored.categorical_features, X = None, model._validate_X_predict(X)
         with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
             warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
             scored.fit(X, y, **params)

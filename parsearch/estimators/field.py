@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
+from parsearch.core.rounds import all_results, round_of
 from parsearch.estimators import correction, simplest
 from parsearch.estimators.measures import Measure, metric_scorer
 from parsearch.estimators.out_of_fold import Predictions
@@ -35,7 +36,7 @@ class Field:
     def of(cls, search: Any, metric: str | None) -> "Field":
         if not hasattr(search, "cv_results_"):
             raise NotFittedError(f"This {type(search).__name__} has no results yet. Call fit first.")
-        results, history = search.cv_results_, search.history_
+        results, history = all_results(search), search.history_
         metric = simplest.metric_among(results, metric or _named_metric(search))
         scores = simplest.fold_scores(results, metric)
         # With a numeric error_score, a failure looks like any other score.
@@ -75,7 +76,3 @@ class Field:
 def _named_metric(search: Any) -> str | None:
     named = search.refit if isinstance(search.refit, str) else getattr(search.refit, "metric", None)
     return named if getattr(search, "multimetric_", True) else None
-
-
-def round_of(search: Any, candidate: int) -> int:
-    return int(search.cv_results_["iter"][candidate]) if "iter" in search.cv_results_ else 0

@@ -1,13 +1,14 @@
 """Successive halving: scikit-learn's own schedule, with each round run on the engine."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from parsearch.core.records import Estimator
-from parsearch.core.sklearn_private import BaseSearchCV, count_rows, successive_halving
+from parsearch.core.sklearn_private import VERSION, BaseSearchCV, count_rows, successive_halving
 from parsearch.estimators.base_search import SEARCH_CONSTRAINTS, Search
+from parsearch.estimators.results import from_round
 from parsearch.estimators.search import GridSearchCV
 from parsearch.estimators.search_run import SearchRun
 from parsearch.estimators.settings import Journal, OnResult
@@ -20,6 +21,21 @@ _CONSTRAINTS = {
 
 class _Halving(Search):
     race = False
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Run the rounds, then refit the best candidate, as :meth:`GridSearchCV.fit` does."""
+        super().fit(X, y, **params)
+        if VERSION >= (1, 10):  # Its cv_results_ holds only the round that chose the winner.
+            results = self.cv_results_
+            self.all_cv_results_ = {
+                name: each for name, each in results.items() if not name.startswith("rank_")
+            }
+            self.cv_results_ = from_round(
+                self.all_cv_results_, results["iter"][getattr(self, "best_index_", -1)]
+            )
+            if hasattr(self, "best_index_"):
+                self.best_index_ -= len(results["params"]) - len(self.cv_results_["params"])
+        return self
 
     def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
         run, metric = super()._begin(X, y, params)

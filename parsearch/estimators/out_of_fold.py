@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from parsearch.core.records import Array, Fold, Outcome, Request
+from parsearch.core.rounds import all_results
 from parsearch.core.sizes import size_of
 from parsearch.core.sklearn_private import count_rows
 from parsearch.estimators.inputs import checked_inputs
@@ -130,7 +131,7 @@ class Predictions:
     """The responses of one round's candidates, each as one array over the round's folds in turn."""
 
     def __init__(self, search: Any, round_number: int, X: Any, y: Any, params: Mapping[str, Any]) -> None:
-        self._settings = search.cv_results_["params"]
+        self._settings = all_results(search)["params"]
         self._memory: Memory = search._memory
         self._ids = range(round_number * search.n_splits_, (round_number + 1) * search.n_splits_)
         self.folds = list(self._memory.folds[self._ids.start : self._ids.stop])

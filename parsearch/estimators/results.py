@@ -59,6 +59,13 @@ def cv_results(
     return results
 
 
+def from_round(results: Mapping[str, Any], first: int) -> dict[str, Any]:
+    """A halving search's results from one round on, ranked among themselves."""
+    kept = {name: values[np.searchsorted(results["iter"], first) :] for name, values in results.items()}
+    means = {name.removeprefix("mean_"): kept[name] for name in kept if name.startswith("mean_test_")}
+    return kept | {f"rank_{name}": _ranks(values) for name, values in means.items()}
+
+
 def _ranks(means: Array) -> Array:
     """Ties share the best of their ranks, and candidates without a mean come last."""
     known = ~np.isnan(means)

@@ -10,10 +10,11 @@ from sklearn.utils import check_random_state
 
 from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
+from parsearch.core.rounds import all_results, round_of, rows_left_out, winner_of
 from parsearch.core.sklearn_private import Interval, validate_parameter_constraints
 from parsearch.estimators import correction
 from parsearch.estimators.blend import blend
-from parsearch.estimators.field import RESAMPLES, Field, round_of
+from parsearch.estimators.field import RESAMPLES, Field
 from parsearch.estimators.out_of_fold import Memory, OutOfFold, Predictions
 from parsearch.estimators.search_run import SearchRun
 from parsearch.estimators.simplest import By, simplest_within, standard_error
@@ -41,10 +42,6 @@ class Selection:
         metric = self.refit if isinstance(self.refit, str) else None
         self._memory = Memory(run, metric, self._count_candidates() * self.n_splits_)
 
-    def _summarise(self, run: SearchRun, results: dict[str, Any]) -> None:
-        """Called when the search has ended, early or not, and before the refit."""
-        self._memory.conclude(run)
-
     @property
     def labels_(self) -> Array:
         """The classes, in the order of the confusion matrices."""
@@ -55,7 +52,7 @@ class Selection:
     @property
     def confusion_matrix_(self: Any) -> Array:
         """The winner's counts over all folds, with a row for each true class."""
-        matrix = self._memory.confusions.matrix(int(self.best_index_), len(self.labels_))
+        matrix = self._memory.confusions.matrix(self._candidate(self.best_index_), len(self.labels_))
         if matrix is None:
             raise AttributeError(
                 "The winner's confusion matrix was not kept. Call confusion_matrix(X=X, y=y)."
@@ -89,7 +86,7 @@ class Selection:
         """
         index = self._candidate(candidate)
         tested = Predictions(self, round_of(self, index), X, y, params)
-        model = specs.configure(self.estimator, self.cv_results_["params"][index])
+        model = specs.configure(self.estimator, all_results(self)["params"][index])
         labels = labels_of(tested.truth.y) if is_classifier(model) else None
         ((_, _, predicted),) = tested.of([index], ["predict"], labels)
         order = np.argsort(tested.rows, kind="stable")
@@ -115,12 +112,13 @@ class Selection:
             )
         matrix = self._memory.confusions.matrix(index, len(self.labels_))
         if matrix is None:
-            return confusion_matrix(*self.out_of_fold(index, X, y, **params)[1:], labels=self.labels_)
+            return confusion_matrix(*self.out_of_fold(candidate, X, y, **params)[1:], labels=self.labels_)
         return matrix
 
     def _candidate(self: Any, candidate: int | None) -> int:
-        if candidate is None and hasattr(self, "best_index_"):
-            return int(self.best_index_)
+        """Its number in the history, from its row in ``cv_results_``."""
+        if candidate is None and (winner := winner_of(self)) is not None:
+            return winner
         if candidate is None or not hasattr(self, "cv_results_"):
             return int(Field.of(self, None).ranked[0])
         count = len(self.cv_results_["params"])
@@ -128,7 +126,7 @@ class Selection:
             raise ValueError(
                 f"candidate must be a row of cv_results_, from 0 to {count - 1}, not {candidate!r}."
             )
-        return int(candidate)
+        return int(candidate) + rows_left_out(self)
 
     def corrected_score(
         self,
@@ -221,7 +219,7 @@ class Selection:
         with np.errstate(divide="ignore", invalid="ignore"):
             p_values = np.where(behind > 0, 2 * stats.t.sf(behind / errors, freedom), 1.0)
         columns = {
-            "params": [self.cv_results_["params"][index] for index in field.ranked],
+            "params": [all_results(self)["params"][index] for index in field.ranked],
             "mean": scores.mean(axis=1),
         }
         columns |= {
@@ -230,7 +228,7 @@ class Selection:
             "p_value": p_values,
             "tied": p_values >= alpha,
         }
-        return pd.DataFrame(columns, index=pd.Index(field.ranked, name="candidate"))
+        return pd.DataFrame(columns, index=pd.Index(field.ranked - rows_left_out(self), name="candidate"))
 
     def simplest(
         self: Any, by: By = None, X: Any = None, y: Any = None, *, metric: str | None = None, **params: Any
@@ -249,8 +247,8 @@ class Selection:
             error = standard_error(field.scores[field.ranked[0]])
         else:
             error = float(np.nanstd(field.resampled(X, y, params)[0]))
-        index = simplest_within(self.cv_results_, field.metric, field.ranked, error, by)
-        return dict(self.cv_results_["params"][index])
+        index = simplest_within(all_results(self), field.metric, field.ranked, error, by)
+        return dict(all_results(self)["params"][index])
 
     def ensemble(
         self, X: Any, y: Any, *, metric: str | None = None, max_members: int = 10, **params: Any

@@ -34,7 +34,7 @@ _OF_BOOSTERS = (
 
 
 def metric_among(results: Mapping[str, Any], metric: str | None) -> str:
-    names = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
+    names = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     if metric is None and len(names) == 1:
         return names[0]
     if metric is None or metric not in names:

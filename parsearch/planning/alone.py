@@ -8,6 +8,7 @@ from typing import Any
 
 from parsearch.core import specs
 from parsearch.core.records import Ask, Candidate, Estimator, Outcome
+from parsearch.core.sklearn_private import count_rows, slice_parameters
 from parsearch.planning.bench import Bench
 from parsearch.planning.rows import Rows, Split, lend, split
 from parsearch.sharing.threads import spread_over
@@ -27,7 +28,7 @@ def evaluate_alone(bench: Bench, candidate: Candidate, fold: int, ask: Ask) -> O
     outcome = Outcome(candidate.index, fold)
     arguments = (rows.train.X,) if rows.train.y is None else (rows.train.X, rows.train.y)
     try:
-        callbacks = _callbacks(candidate, fold, estimator, rows) if candidate.hooks else nullcontext()
+        callbacks = _callbacks(bench, candidate, fold, estimator, rows) if candidate.hooks else nullcontext()
         with callbacks, spread_over(estimator, bench.cores):
             estimator.fit(*arguments, **rows.fit_params)
     except (Exception, SystemExit) as error:
@@ -46,19 +47,21 @@ def evaluate_alone(bench: Bench, candidate: Candidate, fold: int, ask: Ask) -> O
 
 
 @contextmanager
-def _callbacks(candidate: Candidate, fold: int, estimator: Estimator, rows: Split) -> Iterator[None]:
+def _callbacks(
+    bench: Bench, candidate: Candidate, fold: int, estimator: Estimator, rows: Split
+) -> Iterator[None]:
     assert candidate.hooks is not None
     caller, contexts = candidate.hooks
-    weights = rows.fit_params.get("sample_weight")
-    seen: dict[str, Any] = {
-        "estimator": caller,
-        "X": rows.train.X,
-        "y": rows.train.y,
-        "metadata": None if weights is None else {"sample_weight": weights},
-    }
+    job, part = bench.job, bench.folds[fold]
+    train = None if part is None else part.train_rows(count_rows(job.X))
+
+    def seen(hook: str) -> dict[str, Any]:
+        metadata = slice_parameters(job.X, job.hook_params.get(hook, {}), train)
+        return {"estimator": caller, "X": rows.train.X, "y": rows.train.y, "metadata": metadata or None}
+
     try:
         with contexts[fold].propagate_callback_context(estimator):
-            contexts[fold].call_on_fit_task_begin(**seen)
+            contexts[fold].call_on_fit_task_begin(**seen("on_fit_task_begin"))
             yield
     finally:
-        contexts[fold].call_on_fit_task_end(**seen)
+        contexts[fold].call_on_fit_task_end(**seen("on_fit_task_end"))

@@ -28,6 +28,8 @@ class Job:
     #: The root of the seeds for estimators that have none.
     seed: int = 0
     config: Mapping[str, Any] = field(default_factory=sklearn.get_config)
+    #: The metadata for each hook of scikit-learn's callbacks.
+    hook_params: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def loaded(self) -> "Job":
         """The job with its data in memory, where the data is only a reference for workers to read."""

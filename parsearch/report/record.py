@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from parsearch.core.rounds import all_results, winner_of
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -109,13 +111,13 @@ def from_search(search: Any) -> Record:
         title=f"{type(search).__name__} of {model}",
         metric=name,
         folds=search.n_splits_,
-        entries=describe_candidates(dict(enumerate(search.cv_results_["params"])), model),
+        entries=describe_candidates(dict(enumerate(all_results(search)["params"])), model),
         results=results.rename(columns={f"test_{metric}": "score"}),
-        winner=getattr(search, "best_index_", None),
+        winner=winner_of(search),
         finished=len(results) + work["raced_out"] >= work["asked"],
         work=work,
         predictions=_out_of_fold(search),
-        rounds=dict(enumerate(search.cv_results_.get("iter", ()))),
+        rounds=dict(enumerate(all_results(search).get("iter", ()))),
     )
 
 

@@ -20,7 +20,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
 from parsearch.core.records import Array, Estimator
-from parsearch.core.sklearn_private import tree_internals
+from parsearch.core.sklearn_private import VERSION, tree_internals
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import Training
 
@@ -107,9 +107,11 @@ class Grove:
         template, training = self.template, self._training
         if template.n_outputs_ != 1 or template.monotonic_cst is not None or sparse.issparse(training.X):
             return False
+        if getattr(template, "is_categorical_", None) is not None:
+            return False
         self._X = check_array(training.X, dtype=np.float32, order="F", ensure_all_finite=False)
-        missing = np.isnan(self._X.sum(axis=0))
-        self._missing = missing if missing.any() else None
+        # Its own answer, since in scikit-learn 1.7 that can overlook a column, which changes the trees.
+        self._missing = self.member._compute_missing_values_in_feature_mask(self._X)
         y = np.asarray(training.y).ravel()
         self._classes = len(getattr(template, "classes_", ()))
         self._y = np.ascontiguousarray(
@@ -187,6 +189,7 @@ class Grove:
     def _grow(self, limits: Limits, indices: Any) -> list[Grown]:
         kit, member, (n_rows, n_features) = tree_internals(), self.member, self._X.shape
         widths = np.array([self._classes or 1], dtype=np.intp)
+        no_categories = [np.full(n_features, -1, dtype=np.intp)] if VERSION >= (1, 10) else []
         generator = _generators.pop() if _generators else np.random.RandomState()
         grown = []
         for index in indices:
@@ -213,7 +216,7 @@ class Grove:
                 builder = kit.BestFirstTreeBuilder(
                     *stops, member.max_leaf_nodes, member.min_impurity_decrease
                 )
-            tree = kit.Tree(n_features, widths, 1)
+            tree = kit.Tree(n_features, widths, 1, *no_categories)
             builder.build(tree, self._X, self._y, weights, self._missing)
             grown.append(Grown(tree, limits, thread_time() - began))
         _generators.append(generator)

@@ -18,7 +18,8 @@ class WarmPath(SharingRule):
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         def weakness(item: tuple[int, Estimator]) -> float:
-            return item[1].C if hasattr(item[1], "C") else -item[1].alpha
+            inverse = getattr(item[1], "C", "deprecated")  # scikit-learn 1.10 has both, and uses one.
+            return -item[1].alpha if isinstance(inverse, str) else inverse
 
         fitted = variants[0]
         for position, variant in sorted(enumerate(variants), key=weakness):

@@ -12,7 +12,7 @@ from parsearch.sharing.rule import SharingRule
 R = TypeVar("R", bound=type)
 
 #: The releases of scikit-learn whose internals the built-in rules are tested against.
-KNOWN_VERSIONS = ((1, 7), (1, 9))
+KNOWN_VERSIONS = ((1, 7), (1, 10))
 
 # A family's module is imported only when one of its estimators turns up.
 _FAMILIES = {

@@ -14,8 +14,10 @@ class StoppedEarly(SharingRule):
     sequential = ("max_iter",)
 
     def applies(self, estimator: Estimator) -> bool:
-        # This solver may hand over to another, and then counts its iterations differently.
-        return getattr(estimator, "solver", None) != "newton-cholesky"
+        # These solvers may hand over to another, and then count their iterations differently.
+        solver = getattr(estimator, "solver", None)
+        newton = solver in ("newton-cholesky", "newton-cd", "newton-cd-gram")
+        return not (newton or (solver == "auto" and estimator.l1_ratio))
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         if len(variants) < 2:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 
+from parsearch.core.sklearn_private import VERSION
 from parsearch.tables.errors import InputError, unknown
 from parsearch.tables.preparation import names_of, width
 from parsearch.tables.problem import Problem
@@ -78,11 +79,11 @@ def _linear(shape: _Shape) -> tuple[Family, float]:
     if not shape.problem.classifying:
         alphas = {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0]}
         return Family("linear", linear_model.Ridge(), "scaled", alphas, [{"alpha": 1.0}], "alpha", 1), cost
-    space: dict[str, Any] = {
-        "C": Range(1.0, 100.0, log=True) if shape.text else Range(0.01, 100.0, log=True),
-        **shape.weights,
-    }
-    starts = [{"C": 20.0 if shape.text else 1.0, **shape.first_weight}]
+    name, (low, start, high) = "C", (1.0, 20.0, 100.0) if shape.text else (0.01, 1.0, 100.0)
+    if VERSION >= (1, 10):  # Its inverse has taken the place of C.
+        name, low, start, high = "alpha", 1 / high, 1 / start, 1 / low
+    space: dict[str, Any] = {name: Range(low, high, log=True), **shape.weights}
+    starts = [{name: start, **shape.first_weight}]
     return Family(
         "linear", linear_model.LogisticRegression(max_iter=500), "scaled", space, starts, draws=5
     ), cost

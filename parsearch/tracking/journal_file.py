@@ -41,7 +41,9 @@ class JournalFile:
         with ExitStack() as stack, self.explained():
             if caller is not None:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.database = sqlite3.connect(self._address(caller), _BUSY_SECONDS, 0, None, uri=True)
+            self.database = sqlite3.connect(
+                self._address(caller), timeout=_BUSY_SECONDS, isolation_level=None, uri=True
+            )
             stack.callback(self.database.close)
             self.empty = self._check_format()
             if caller is not None:

@@ -205,3 +205,16 @@ def test_gamma_simplifies_a_tree_booster_but_not_an_svm():
         return one_standard_error()(results | dict.fromkeys(names, np.ones(2)))
 
     assert (chosen(C=1), chosen(max_depth=3)) == (0, 1)
+
+
+def test_a_halving_searchs_candidates_are_named_by_their_rows_in_cv_results():
+    search = HalvingGridSearchCV(TREE, DEPTHS, factor=2, cv=3, random_state=0, n_jobs=1).fit(X, y)
+    results, table = search.cv_results_, search.compare()
+    assert table.index[0] == search.best_index_
+    assert table["params"].tolist() == [results["params"][row] for row in table.index]
+    for row in table.index:
+        matrix, (_, actual, predicted) = search.confusion_matrix(row), search.out_of_fold(row, X, y)
+        assert matrix.trace() / matrix.sum() == pytest.approx(results["mean_test_score"][row])
+        assert np.mean(actual == predicted) == pytest.approx(results["mean_test_score"][row])
+    assert np.array_equal(search.confusion_matrix_, search.confusion_matrix(search.best_index_))
+    assert f"candidate_{search.best_index_}" in search.ensemble(X, y).named_estimators_

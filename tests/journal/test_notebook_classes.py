@@ -6,7 +6,7 @@ from parsearch import GridSearchCV
 
 def test_a_class_that_came_back_from_a_worker_still_resumes(tmp_path):
     class Unweighted(DecisionTreeClassifier):
-        def fit(self, X, y):
+        def fit(self, X, y, check_input=True):
             return super().fit(X, y)
 
     def resumed():

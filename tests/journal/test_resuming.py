@@ -247,5 +247,5 @@ def test_it_reads_as_the_history_while_the_search_runs(journal):
     search = grid(journal, on_result=lambda result: lengths.append(len(read_journal(journal))))
     assert all(length > position for position, length in enumerate(lengths))
     frame = read_journal(journal)
-    assert_frame_equal(frame.drop(columns=["section", "params"]), search.history_.to_frame())
+    assert_frame_equal(frame.drop(columns=["section", "candidate_id", "params"]), search.history_.to_frame())
     assert frame["params"].tolist() == [search.cv_results_["params"][index] for index in frame["candidate"]]

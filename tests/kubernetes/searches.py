@@ -13,7 +13,7 @@ X, y = datasets.load_wine(return_X_y=True, as_frame=True)
 
 def slow_search(seconds, candidates, **keywords):
     class SlowTree(DecisionTreeClassifier):
-        def fit(self, X, y):
+        def fit(self, X, y, check_input=True):
             time.sleep(seconds)
             return super().fit(X, y)
 

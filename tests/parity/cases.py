@@ -45,6 +45,7 @@ from sklearn.preprocessing import (
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from parsearch.core.sklearn_private import VERSION
 from tests.parity.doubles import CautiousForest, OptionsRidge, ResamplingPipeline, Undersampler
 
 CASES = {}
@@ -168,7 +169,8 @@ def target_encoder_cross_fitting():
     rng = np.random.RandomState(2)
     X = np.c_[rng.randint(70, size=180), rng.randint(4, size=180)]
     y = X[:, 1] + rng.normal(size=180)
-    encoder = TargetEncoder(target_type="continuous", cv=KFold(3, shuffle=True, random_state=0))
+    folds = {"cv": KFold(3, shuffle=True, random_state=0)} if VERSION >= (1, 9) else {"random_state": 0}
+    encoder = TargetEncoder(target_type="continuous", **folds)
     pipeline = Pipeline([("te", encoder), ("m", Ridge())])
     return _search(pipeline, {"te__smooth": [0.1, "auto"], "m__alpha": [0.1, 30]}, X, y)
 

@@ -32,15 +32,15 @@ class SuiteResult:
     def assert_only_fails(self, differences, at_least=0.9):
         """Assert that exactly the `differences` fail, and that a share of `at_least` passes.
 
-        A name without brackets stands for every parametrization of that test.
+        A name without brackets stands for every parametrization of that test. One that this release of
+        scikit-learn lacks is passed over.
         """
         unexpected = [
             f"{name}\n{reason}" for name, reason in self.failed.items() if not _names(name) & set(differences)
         ]
         assert not unexpected, f"{len(unexpected)} unexpected failures:\n\n" + "\n\n".join(unexpected)
-        failing = {alias for name in self.failed for alias in _names(name)}
         passing = {alias for name in self.passed for alias in _names(name)}
-        stale = sorted(name for name in differences if name not in failing or name in passing)
+        stale = sorted(name for name in differences if name in passing)
         assert not stale, f"Listed as differences, but they do not (all) fail: {stale}"
         assert self.share_passed >= at_least, f"Only {self.share_passed:.1%} of the tests pass."
 

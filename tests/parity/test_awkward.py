@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import parsearch
+from parsearch.core.sklearn_private import VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -225,6 +226,7 @@ def test_invalid_pipeline_memory():
     same(make_pipeline(StandardScaler(), Ridge()), {"memory": [None, 3]}, Xr, yr)
 
 
+@pytest.mark.skipif(VERSION < (1, 8), reason="scikit-learn's own search refuses it.")
 def test_routing_where_the_pipeline_cannot_score():
     with sklearn.config_context(enable_metadata_routing=True):
         scaler = StandardScaler().set_fit_request(sample_weight=True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from parsearch.core.sklearn_private import VERSION
 from tests.parity.installed_suite import SuiteResult, run_installed_suite
 
 # The name of each test that fails on purpose, with the difference that it meets.
@@ -17,6 +18,8 @@ DELIBERATE_DIFFERENCES = {
     "test_search_callbacks_with_partial_fit_failures": _OTHER_PROCESS,
     "test_custom_run_search": "It expects no fitted attributes beyond scikit-learn's, and there is work_.",
 }
+if VERSION < (1, 8):
+    DELIBERATE_DIFFERENCES["test_random_search_bad_cv"] = "The message has the wording of later releases."
 
 
 def test_search_suite():

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from parsearch import GridSearchCV, HalvingGridSearchCV, one_standard_error
+from parsearch.core.rounds import all_results
 from parsearch.report import plot_confusion_matrix, plot_parameter, plot_progress, plot_timeline
 from parsearch.report.page import render
 from parsearch.report.record import from_search
@@ -127,7 +128,7 @@ def test_a_matrix_must_match_its_labels():
 def test_halvings_earlier_rounds_do_not_compete_with_its_last(tmp_path):
     tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": range(1, 10)}
     search = HalvingGridSearchCV(tree, grid, random_state=4, n_jobs=1).fit(X, y)
-    assert search.cv_results_["mean_test_score"].max() > search.best_score_  # By luck, on a few rows.
+    assert all_results(search)["mean_test_score"].max() > search.best_score_  # By luck, on a few rows.
     board = from_search(search).leaderboard
     assert board["round"].is_monotonic_decreasing
     assert (board["status"] == "complete").sum() == search.n_candidates_[-1]
