@@ -24,7 +24,7 @@ from parsearch.estimators.holdout import Holdout
 from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import position_of, with_pos_label
 from parsearch.estimators.settings import Journal, OnResult
-from parsearch.estimators.validation import Routes, route_metadata, settings_among
+from parsearch.estimators.validation import Routes, checked_splits, route_metadata, settings_among
 from parsearch.planning.job import Job
 from parsearch.tracking.labels import labels_of
 
@@ -102,7 +102,7 @@ def evaluate(
     routes = _routes(estimator, cv, scorer, given["groups"], weights, params or {})
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score="raise")
     ask = Ask(scores=scorer is not None, responses=("predict",))
-    folded = run_folds(job, cv.split(splittable(X), y, **routes.split), settings, ask)
+    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, ask)
     return Evaluation(folded, y, labels, pos_label, weights)
 
 

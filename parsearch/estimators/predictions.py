@@ -12,9 +12,9 @@ from sklearn.preprocessing import LabelEncoder
 from parsearch.core.records import Array, Ask, Estimator, Fold, Outcome
 from parsearch.core.sklearn_private import count_rows, enforce_prediction_order
 from parsearch.estimators.folding import run_folds
-from parsearch.estimators.inputs import checked_inputs, splittable
+from parsearch.estimators.inputs import checked_inputs
 from parsearch.estimators.settings import Journal, OnResult
-from parsearch.estimators.validation import check_arguments, route_metadata
+from parsearch.estimators.validation import check_arguments, checked_splits, route_metadata
 from parsearch.planning.job import Job
 from parsearch.tracking.kept import rows_tested
 
@@ -63,7 +63,7 @@ def cross_val_predict(
         if not np.array_equal(np.sort(rows_tested(folds)), np.arange(count_rows(X))):
             raise ValueError("cross_val_predict only works for partitions")
 
-    splits = cv.split(splittable(X), y, **routes.split)
+    splits = checked_splits(cv, X, y, routes)
     folded = run_folds(job, splits, settings, Ask(scores=False, responses=(method,)), require_partition)
     order = np.argsort(rows_tested(folded.folds))
     parts = [_aligned(outcome, method, encoded) for outcome in folded.outcomes]
