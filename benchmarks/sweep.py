@@ -5,8 +5,9 @@
     client    a Client with a process for each core, against joblib's Dask backend on that Client
     command   parsearch run and predict, against a pandas and scikit-learn script
 
-The cases of one Python interface share a process, and are timed warm. The two sides take turns, short cases
-are repeated, and a cell is the median of our time over the peer's. It fails if the answers differ.
+The cases of one Python interface share a process, and are timed warm. The two sides take turns, at least
+twice unless the case is long. A cell is our median time over the peer's. Of an even number of times the lower
+middle one counts, since whoever goes first pays for touching new memory. A cell fails if the answers differ.
 
 Cells are stored in benchmarks/results/, and only the missing ones are timed. A change to parsearch's source
 or to the cases calls for all anew. Run nothing else meanwhile.
@@ -21,7 +22,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 from typing import Any
 
 import joblib
@@ -37,6 +38,7 @@ SIZES = ("small", "large")
 ALLOWED = 1.1
 
 _MOST_ROUNDS = 15
+_LONG_SECONDS = 7
 _START_UP = (
     "The first tiny search in a process, with its imports, takes {parsearch:.2f} s. scikit-learn takes "
     "{sklearn-serial:.2f} s in one process, and {sklearn:.2f} s with n_jobs=-1."
@@ -76,7 +78,10 @@ def time_cell(case: Case, rows: int, sides: list[Side], interface: str, seconds:
     times: dict[bool, list[float]] = {True: [], False: []}
     answers = {}
     for _, side in harness.alternate(sides, _MOST_ROUNDS):
-        if len(times[True]) == len(times[False]) > 0 and sum(times[True] + times[False]) >= seconds:
+        rounds, spent = len(times[True]), sum(times[True] + times[False])
+        if rounds == len(times[False]) > 0 and spent >= (
+            max(seconds, _LONG_SECONDS) if rounds == 1 else seconds
+        ):
             break
         with _backend(side, interface), (clock := Stopwatch()).running():
             answer = case.run(side, X, y)
@@ -121,7 +126,7 @@ def time_start_up() -> Record:
 
 
 def ratio(cell: Record) -> float:
-    return median(ours / theirs for ours, theirs in zip(cell["ours"], cell["theirs"], strict=True))
+    return median_low(cell["ours"]) / median_low(cell["theirs"])
 
 
 def report(cells: list[Record]) -> str:
@@ -136,7 +141,7 @@ def report(cells: list[Record]) -> str:
         if cell is None:
             return ""
         figure = f"{ratio(cell):.2f}" if ratio(cell) <= ALLOWED else f"**{ratio(cell):.2f}**"
-        return f"{figure} of {median(cell['theirs']):.2g} s" if cell["agree"] else "DIFFERS"
+        return f"{figure} of {median_low(cell['theirs']):.2g} s" if cell["agree"] else "DIFFERS"
 
     columns = [(size, interface) for size in SIZES for interface in INTERFACES[:-1]]
     rows = [
@@ -163,7 +168,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("cases", nargs="*", metavar="CASE", default=names, help=f"default: all of {', '.join(names)}")
     add("--sizes", nargs="+", choices=SIZES, default=SIZES)
     add("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
-    add("--seconds", type=float, default=2.0, help="repeat a cell until it has taken this long (2)")
+    add("--seconds", type=float, default=1.0, help="repeat a cell until it has taken this long (1)")
     add("--again", action="store_true", help="also time the cells that are stored")
     add("--stored", action="store_true", help="time nothing, and print the latest of each cell")
     add("--results", type=Path, default=harness.RESULTS, help="where cells are stored")

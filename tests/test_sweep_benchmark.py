@@ -18,7 +18,7 @@ def test_a_different_answer_fails_its_cell(ours):
 
 def test_a_real_cell_agrees_and_is_reported():
     cell = time_cell(CASES["cross_val_score"], 50, SIDES, "inline", seconds=0)
-    assert cell["agree"] and len(cell["ours"]) == len(cell["theirs"]) == 1
+    assert cell["agree"] and len(cell["ours"]) == len(cell["theirs"]) == 2
     cell |= {"case": "cross_val_score", "size": "small", "ours": [3, 5, 90], "theirs": [2, 4, 4]}
     text = report([cell | {"interface": "inline"}, cell | {"interface": "client", "agree": False}])
-    assert "**1.50** of 4 s" in text and "DIFFERS" in text
+    assert "**1.25** of 4 s" in text and "DIFFERS" in text

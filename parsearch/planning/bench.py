@@ -16,7 +16,7 @@ from parsearch.planning.cache import Cache
 from parsearch.planning.job import Job
 from parsearch.planning.metrics import Target
 from parsearch.planning.plan import Member
-from parsearch.planning.rows import Rows, lend
+from parsearch.planning.rows import Rows, is_read_only, lend
 from parsearch.planning.scoring import Scoring
 from parsearch.sharing.threads import last_step
 from parsearch.tracking.keeping import MOST_LABELS, Overheard, implied_labels, keep
@@ -148,5 +148,4 @@ class Bench:
 
 def _spare(X: Any, model: Estimator) -> Any:
     """Rows for a second prediction. A model such as a scaler with ``copy=False`` writes to the first's."""
-    frozen = isinstance(X, np.ndarray) and not X.flags.writeable
-    return X if frozen or is_harmless(model) else lend(X, harmless=False)
+    return X if is_read_only(X) or is_harmless(model) else lend(X, harmless=False)

@@ -26,6 +26,9 @@ class Cache:
         self._passing_bytes = 0
         self._dropped: set[Hashable] = set()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
     def get(self, key: Hashable) -> Any:
         if key not in self._entries:
             return None

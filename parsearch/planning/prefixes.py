@@ -10,7 +10,7 @@ from parsearch.core.sizes import size_of
 from parsearch.planning.bench import Bench
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
-from parsearch.planning.rows import Split, split
+from parsearch.planning.rows import Split, is_read_only, split
 from parsearch.planning.training import StageTraining
 
 
@@ -60,12 +60,12 @@ class Prefixes:
         prefix = cache.get((fold, "raw"))
         if prefix is None:
             cache.move_on()
-            rows = split(self._bench.job, self._bench.folds[fold])
+            rows = split(self._bench.job, self._bench.folds[fold], views=True)
             cache.put((fold, "targets"), rows.without_X())
             prefix = Prefix(rows.train.X, rows.test and rows.test.X, rows.train.X)
             # Slicing large data again costs little beside a fit, and far less memory than a second copy.
             if size_of(prefix[:2]) > min(EXPORT_LIMIT, cache.limit // 2):
-                return prefix._replace(owned=True)
+                return prefix._replace(owned=not is_read_only(prefix.train))
             cache.put((fold, "raw"), prefix)
         return prefix
 
@@ -92,15 +92,18 @@ class Prefixes:
         bench, stage = self._bench, member.stages[depth - 1]
         before = self.get(member, depth - 1, fold, ask)
         siblings = self._siblings.get(stage.family, {})
-        if size_of(before.train) * len(siblings) > bench.cache.limit // 4:
-            siblings = {}
-        members = list({stage.key: member, **siblings}.values())
+        lacking = {
+            key: each for key, each in siblings.items() if (fold, key, ask.train_scores) not in bench.cache
+        }
+        members = list({stage.key: member, **lacking}.values())
         whole = [bench.spec(each) for each in members]
         training = self.training(members, depth - 1, fold, whole[0], before, ask)
         watched = ask.train_scores or len(bench.job.scorers) > 1  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
-        wanted = before
+        wanted, room, made = before, bench.cache.limit // 4, 0
         for variant in training.variants(variants, [each.stages[depth - 1].key for each in members]):
+            if room < 0 and variant.position:  # The others would push earlier ones out of the cache.
+                continue
             model, output, test, again = variant.model, variant.output, None, None
             if output is None:
                 output = training.transform(model, before.train, "train", watched)
@@ -116,9 +119,11 @@ class Prefixes:
             )
             key = (fold, members[variant.position].stages[depth - 1].key, ask.train_scores)
             bench.cache.put(key, prefix, prefix.fit_seconds + test_seconds)
-            if variant.position == 0:
-                wanted = prefix
-        bench.steps_run += len(members) if stage.rule is None else min(training.fits, len(members))
+            wanted = wanted if variant.position else prefix
+            room, made = room - size_of(prefix), made + 1
+            if room < 0 and wanted is not before:
+                break
+        bench.steps_run += min(training.fits, made)
         return wanted
 
     def training(

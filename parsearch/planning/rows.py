@@ -17,6 +17,8 @@ from parsearch.core.sklearn_private import count_rows, slice_parameters, split_r
 from parsearch.core.specs import ATOMS
 from parsearch.planning.job import Job
 
+_FEWEST_BYTES_TO_VIEW = 2**20
+
 
 class Rows(NamedTuple):
     X: Any
@@ -34,10 +36,13 @@ class Split(NamedTuple):
         return Split(self.train._replace(X=None), self.test and self.test._replace(X=None), self.fit_params)
 
 
-def split(job: Job, fold: Fold | None, estimator: Estimator = None, with_X: bool = True) -> Split:
+def split(
+    job: Job, fold: Fold | None, estimator: Estimator = None, with_X: bool = True, views: bool = False
+) -> Split:
     """New copies of a fold's rows, sliced as scikit-learn slices them. Without a fold, the job's own data.
 
-    The ``estimator`` is needed if it may take pairwise input.
+    The ``estimator`` is needed if it may take pairwise input. With ``views``, a run of a large array's rows
+    is read-only instead of copied.
     """
     if fold is None or (fold.train is None and not len(fold.test) and job.scorer is None):
         return Split(Rows(job.X, job.y, job.score_params), None, job.fit_params)
@@ -48,7 +53,7 @@ def split(job: Job, fold: Fold | None, estimator: Estimator = None, with_X: bool
 
     def rows(indices: Array, columns: Array | None) -> Rows:
         if estimator is None:
-            X, y = _take(job.X, indices) if with_X else None, _take(job.y, indices)
+            X, y = _take(job.X, indices, views) if with_X else None, _take(job.y, indices)
         else:
             X, y = split_rows(estimator, job.X, job.y, indices, columns)
         return Rows(X, y, sliced(job.score_params, indices))
@@ -56,10 +61,24 @@ def split(job: Job, fold: Fold | None, estimator: Estimator = None, with_X: bool
     return Split(rows(train, None), rows(fold.test, train), sliced(job.fit_params, train))
 
 
-def _take(data: Any, indices: Array) -> Any:
-    if type(data) is np.ndarray and data.flags.c_contiguous and indices.dtype.kind == "i":
-        return data.take(indices, axis=0)  # Several times quicker than indexing, for short rows.
-    return None if data is None else take(data, indices)
+def _take(data: Any, indices: Array, views: bool = False) -> Any:
+    if type(data) is not np.ndarray or not data.flags.c_contiguous or indices.dtype.kind != "i":
+        return None if data is None else take(data, indices)
+    if views and data.nbytes >= _FEWEST_BYTES_TO_VIEW and len(indices):
+        start, stop = indices[0], indices[-1] + 1
+        if 0 <= start == stop - len(indices) and stop <= len(data) and (np.diff(indices) == 1).all():
+            return _read_only(data[start:stop])
+    return data.take(indices, axis=0)  # Several times quicker than indexing, for short rows.
+
+
+def _read_only(data: Array) -> Array:
+    view = data.view()
+    view.flags.writeable = False
+    return view
+
+
+def is_read_only(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and not data.flags.writeable
 
 
 def lend(data: Any, harmless: bool) -> Any:
@@ -69,9 +88,7 @@ def lend(data: Any, harmless: bool) -> Any:
     if isinstance(data, dict):
         return {name: lend(value, harmless) for name, value in data.items()}
     if harmless and isinstance(data, np.ndarray):
-        view = data.view()
-        view.flags.writeable = False
-        return view
+        return _read_only(data)
     if harmless or not hasattr(data, "__len__"):
         return data
     if type(data) is list and _are_atoms(data):

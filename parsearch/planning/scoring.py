@@ -1,7 +1,6 @@
 """Scores one fitted model: each response is computed once, and each failing metric fails alone."""
 
 import warnings
-from collections.abc import Hashable
 from contextlib import suppress
 from functools import partial
 from numbers import Number
@@ -42,7 +41,7 @@ class Scoring:
         self._named = isinstance(job.scorer, MultimetricScorer)
         self._scorers = job.scorers
         #: Whether a quick version agreed with scikit-learn, by scorer and by kind of model and of fold.
-        self._trusted: dict[Hashable, bool] = {}
+        self._trusted: dict[tuple[Any, ...], bool] = {}
         self._pos_labels: dict[int, Any] = {}
 
     def score(self, model: Estimator, rows: Rows, target: Target | None = None) -> Scores:

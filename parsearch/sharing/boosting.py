@@ -61,7 +61,7 @@ def _bin_once(training: Training, model: Estimator, *arrays: Array | None, is_tr
     if not is_training_data or rows is None:
         return bin_data()
     settings = {**parameters(model._bin_mapper), "n_threads": None}
-    if len(rows) <= settings["subsample"]:
+    if len(rows) <= model._bin_mapper.subsample:
         settings["random_state"] = None
     # By content, since the model may have set some rows aside, encoded some columns or weighted the classes.
     contents = (None if each is None else sha256(np.ascontiguousarray(each).data).digest() for each in arrays)

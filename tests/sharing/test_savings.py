@@ -13,11 +13,15 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
+from sklearn.feature_selection import SelectKBest
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
 from parsearch.estimators import errands
+from parsearch.executors import inline
 from parsearch.planning.cache import Cache
 from parsearch.planning.rows import WritesToInput, lend, require_equal
 
@@ -129,3 +133,28 @@ def test_an_ensemble_on_little_data_is_cut_once_for_each_slot(monkeypatch):
     assert len(parts) <= 2
     theirs = RandomForestClassifier(20, random_state=0).fit(X, y)
     np.testing.assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+class Scribbler(DecisionTreeClassifier):
+    def fit(self, X, y):
+        super().fit(X, y)
+        X[:] = 0
+        return self
+
+
+@pytest.mark.parametrize("memory", [2**30, 2**20])
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(), Scribbler()])
+def test_rows_that_are_not_copied_cannot_be_spoilt(model, memory, monkeypatch):
+    monkeypatch.setattr(inline, "memory_bytes", lambda: memory)
+    data = make_classification(140, 1000, random_state=0)
+    before = data[0].copy()
+    searched(model, {"random_state": [0, 1], "max_depth": [1]}, data, cv=model_selection.KFold(3))
+    np.testing.assert_array_equal(data[0], before)
+
+
+@pytest.mark.parametrize(("sizes", "fits"), [([1, 2, 3], (2, 3)), ([900, 950, 1000], (6,))])
+def test_variants_of_a_step_share_a_fit_while_their_outputs_fit_in_memory(sizes, fits, monkeypatch):
+    monkeypatch.setattr(inline, "memory_bytes", lambda: 12 * 2**20)
+    model = make_pipeline(SelectKBest(), GaussianNB())
+    search = searched(model, {"selectkbest__k": sizes}, make_classification(140, 1000, random_state=0))
+    assert search.work_.steps_run in fits
