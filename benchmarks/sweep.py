@@ -168,7 +168,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("cases", nargs="*", metavar="CASE", default=names, help=f"default: all of {', '.join(names)}")
     add("--sizes", nargs="+", choices=SIZES, default=SIZES)
     add("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
-    add("--seconds", type=float, default=1.0, help="repeat a cell until it has taken this long (1)")
+    add("--seconds", type=float, default=0.7, help="repeat a cell until it has taken this long (0.7)")
     add("--again", action="store_true", help="also time the cells that are stored")
     add("--stored", action="store_true", help="time nothing, and print the latest of each cell")
     add("--results", type=Path, default=harness.RESULTS, help="where cells are stored")

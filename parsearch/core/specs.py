@@ -20,7 +20,8 @@ ATOMS = (type(None), bool, int, float, str, bytes, np.generic)
 _ORIGIN = "_parsearch_origin"
 # The defaults of a pipeline's transform_input, before scikit-learn 1.10 and since.
 _USUAL_INPUTS = (None, Pipeline([]).transform_input)
-_PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
+#: For each class that holds named estimators, the parameter that lists them.
+PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
 
 
 def is_native(value: object) -> bool:
@@ -98,7 +99,7 @@ def _unfitted(value: Any) -> Any:
 def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
     if not params:
         return spec
-    holder = _PARTS.get(type(spec).__name__)
+    holder = PARTS.get(type(spec).__name__)
     if not is_native(spec) or (holder is None and type(spec).set_params is not BaseEstimator.set_params):
         made = instantiate(spec, params)
         made.__dict__[_ORIGIN] = (id(made), spec, params)

@@ -56,7 +56,8 @@ class _Halving(Search):
 
     def _guiding_metric(self, run: SearchRun) -> str:
         metrics = run.session.history.metrics
-        return self.refit if isinstance(self.refit, str) and self.refit in metrics else next(iter(metrics))
+        named = getattr(self.refit, "metric", self.refit)
+        return named if isinstance(named, str) and named in metrics else next(iter(metrics))
 
     def _choose(self, run: SearchRun, metric: Any) -> None:
         super()._choose(run, metric)

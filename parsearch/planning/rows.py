@@ -1,6 +1,7 @@
 """A fold's rows, and how they are handed to code that might write to them."""
 
 import copy
+import gc
 import pickle
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,7 +12,6 @@ import joblib
 import numpy as np
 from scipy import sparse
 
-from parsearch.core.imports import without_collections
 from parsearch.core.records import Array, Estimator, Fold
 from parsearch.core.sklearn_private import count_rows, slice_parameters, split_rows, take
 from parsearch.core.specs import ATOMS
@@ -94,12 +94,22 @@ def lend(data: Any, harmless: bool) -> Any:
     if type(data) is list and _are_atoms(data):
         return list(data)
     if _is_token_lists(data):
-        with without_collections():
-            return list(map(list.copy, data))
+        return _copy_lists(data)
     if type(data) is list or (isinstance(data, np.ndarray) and data.dtype.hasobject):
         with suppress(Exception):  # Several times quicker than deepcopy, where it works.
             return pickle.loads(pickle.dumps(data))
     return copy.deepcopy(data)
+
+
+def _copy_lists(lists: list[list[Any]]) -> list[list[Any]]:
+    """Pauses the garbage collector, which so many new lists would keep busy for nine tenths of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return list(map(list.copy, lists))
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _are_atoms(items: Iterable[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from numbers import Number
 from traceback import format_exc
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from parsearch.core.own_metric import own_metric
 from parsearch.core.records import Estimator
 from parsearch.core.sklearn_private import (
     MetricScorer,
@@ -22,11 +23,7 @@ from parsearch.planning.job import Job
 from parsearch.planning.metrics import Target, quick_version
 from parsearch.planning.rows import Rows, lend
 
-_DEFAULT_METRICS = {
-    "sklearn.base.ClassifierMixin.score": get_scorer("accuracy"),
-    "sklearn.neighbors._classification.KNeighborsClassifier.score": get_scorer("accuracy"),
-    "sklearn.base.RegressorMixin.score": get_scorer("r2"),
-}
+_named_scorer = cache(get_scorer)
 
 
 class Scores(NamedTuple):
@@ -79,9 +76,12 @@ class Scoring:
         responses: dict[str, Any] = {}
         values = {}
         for name, scorer in self._scorers.items():
-            if type(scorer) is PassthroughScorer and "score" not in vars(model):
-                method = type(model).score
-                scorer = _DEFAULT_METRICS.get(f"{method.__module__}.{method.__qualname__}", scorer)
+            if (
+                type(scorer) is PassthroughScorer
+                and "score" not in vars(model)
+                and (own := own_metric(model))
+            ):
+                scorer = _named_scorer(own)
             if type(scorer) is MetricScorer:
                 value = self._metric(scorer, model, rows, target, responses)
             else:

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from hashlib import sha256
 from typing import Any
 
-import numpy as np
 from sklearn import ensemble
 
 from parsearch.core.records import Array, Estimator
+from parsearch.core.sklearn_private import count_rows
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import Running, Training, per_input, stand_in
 from parsearch.sharing.stages import FirstStages
@@ -55,17 +54,18 @@ class HistogramStages(FirstStages):
         return shorten
 
 
-def _bin_once(training: Training, model: Estimator, *arrays: Array | None, is_training_data: bool) -> Array:
+def _bin_once(training: Training, model: Estimator, X: Array, *weights: Any, is_training_data: bool) -> Array:
     """Fits on a fold mostly bin the same rows. With class weights, that takes longer than many rounds."""
-    bin_data, rows = partial(type(model)._bin_data, model, *arrays, is_training_data), arrays[0]
-    if not is_training_data or rows is None:
+    bin_data = partial(type(model)._bin_data, model, X, *weights, is_training_data)
+    if not is_training_data:
         return bin_data()
-    settings = {**parameters(model._bin_mapper), "n_threads": None}
-    if len(rows) <= model._bin_mapper.subsample:
-        settings["random_state"] = None
-    # By content, since the model may have set some rows aside, encoded some columns or weighted the classes.
-    contents = (None if each is None else sha256(np.ascontiguousarray(each).data).digest() for each in arrays)
-    key = ("bins", rows.shape, training.describe(settings), *contents)
+    settings = {name: value for name, value in parameters(model._bin_mapper).items() if "threads" not in name}
+    set_aside = len(X) < count_rows(training.X)
+    if set_aside:  # For early stopping, by a seed and, depending on the loss, by class.
+        settings["loss"] = type(model._loss).__name__
+    elif len(X) <= model._bin_mapper.subsample:
+        del settings["random_state"]
+    key = ("bins", len(X), training.describe([settings, model.is_categorical_, *weights]))
     model._bin_mapper, binned = training.remember(key, lambda: (model._bin_mapper, bin_data()))
     return binned
 

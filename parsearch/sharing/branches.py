@@ -12,15 +12,13 @@ from parsearch.core import specs
 from parsearch.core.records import Estimator
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
-_HOLDERS = {ColumnTransformer: "transformers", FeatureUnion: "transformer_list"}
-
 
 class SharedBranches(SharingRule):
     parameters = ("transformers", "transformer_list", "transformer_weights")
     outputs_only = True
 
     def applies(self, estimator: Estimator) -> bool:
-        parts = getattr(estimator, _HOLDERS[type(estimator)])
+        parts = getattr(estimator, specs.PARTS[type(estimator).__name__])
         return not estimator.verbose and all(
             isinstance(part[1], str) or hasattr(part[1], "transform") for part in parts
         )
@@ -29,7 +27,7 @@ class SharedBranches(SharingRule):
         if training.params:
             return
         for position, variant in enumerate(variants):
-            holder = _HOLDERS[type(variant)]
+            holder = specs.PARTS[type(variant).__name__]
             parts = [
                 (name, step if isinstance(step, str) else _Branch(step, name, columns, training), *columns)
                 for name, step, *columns in getattr(variant, holder)
@@ -84,4 +82,4 @@ class _Branch:
         return input_features
 
 
-RULES = dict.fromkeys(_HOLDERS, (SharedBranches(),))
+RULES = dict.fromkeys((ColumnTransformer, FeatureUnion), (SharedBranches(),))

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.utils import _safe_indexing
 
 from parsearch.core.records import Array, Estimator
-from parsearch.core.sklearn_private import count_rows
+from parsearch.core.sklearn_private import count_rows, take
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, by_size, per_input
 
@@ -93,7 +92,7 @@ class _Query:
             "chebyshev",
             "minkowski",
         ):
-            return fitted.kneighbors(_safe_indexing(self._X, rows), k)[1]
+            return fitted.kneighbors(take(self._X, rows), k)[1]
         if fitted.effective_metric_ != "euclidean":
             return fitted.kneighbors(self._X, k)[1][rows]
         # BLAS rounds a row by its place in a chunk. So each keeps its place, in as few chunks as possible.
@@ -108,7 +107,7 @@ class _Query:
         packed[list(places.values())] = list(places)
         last = rows[rows >= whole]
         query = np.append(packed, np.arange(whole, n_rows)) if len(last) else packed
-        answers = fitted.kneighbors(_safe_indexing(self._X, query), k)[1]
+        answers = fitted.kneighbors(take(self._X, query), k)[1]
         return answers[[*places.values(), *(last - whole + len(packed))]]
 
 

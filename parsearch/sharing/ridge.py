@@ -7,11 +7,12 @@ from time import perf_counter
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.utils import _safe_indexing, check_array
+from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from parsearch.core.records import Array, Estimator
+from parsearch.core.sklearn_private import take
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
@@ -53,7 +54,7 @@ def _template(spec: Estimator, training: Training) -> Estimator:
         rows = np.unique(np.asarray(training.y), return_index=True)[1]
     else:
         rows = np.arange(1)
-    return replaced(spec).fit(_safe_indexing(training.X, rows), _safe_indexing(training.y, rows))
+    return replaced(spec).fit(take(training.X, rows), take(training.y, rows))
 
 
 def _solver(fitted: Estimator, X: Array, training: Training) -> Callable[[float], Estimator]:

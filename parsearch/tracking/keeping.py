@@ -36,6 +36,7 @@ class Overheard:
 
     def __init__(self, model: Estimator, methods: Collection[str]) -> None:
         self.outputs: dict[str, Any] = {}
+        self._model = model
         self._attributes = getattr(model, "__dict__", {})
         self._methods = {name: getattr(model, name) for name in methods if hasattr(model, name)}
         self._own = {name: self._attributes[name] for name in self._methods if name in self._attributes}
@@ -53,7 +54,13 @@ class Overheard:
         def respond(*arguments: Any, **keywords: Any) -> Any:
             self.__exit__()  # The model may call its own methods, on other rows.
             try:
-                self.outputs[name] = method(*arguments, **keywords)
+                if name == "predict" and not keywords and _predicts_likeliest(self._model):
+                    # It computes the probabilities anyway, and they spare a later blend its refits.
+                    if "predict_proba" not in self.outputs:
+                        self.outputs["predict_proba"] = self._model.predict_proba(*arguments)
+                    self.outputs[name] = implied_labels(self._model, self.outputs)
+                else:
+                    self.outputs[name] = method(*arguments, **keywords)
             finally:
                 self.__enter__()
             return self.outputs[name]
@@ -62,15 +69,23 @@ class Overheard:
         return respond
 
 
+def _predicts_likeliest(model: Estimator) -> bool:
+    one_target = isinstance(getattr(model, "classes_", None), np.ndarray)
+    return one_target and type(model).__module__.startswith(_FIRST_LIKELIEST)
+
+
 def keep(
     outcome: Outcome,
     ask: Keep,
     model: Estimator,
     respond: Callable[[str], Any],
     truth: tuple[Array, Array] | None,
-    scoring_seconds: float,
+    proba_seconds: float,
 ) -> None:
-    """Fill in the outcome. For a classifier, ``truth`` holds all labels and the codes of the test rows."""
+    """Fill in the outcome. For a classifier, ``truth`` holds all labels and the codes of the test rows.
+
+    ``proba_seconds`` is about what it would take to respond with probabilities.
+    """
     method = next((name for name in ask.methods if hasattr(model, name)), None)
     kept: dict[str, Array] = {}
     if truth is None:
@@ -81,7 +96,7 @@ def keep(
         codes = encode(respond("predict"), labels)
         outcome.confusion = pack_counts(np.bincount(actual * len(labels) + codes))
         wanted = [method] if method not in (None, "predict") else []
-        cheap = ask.scores and not outcome.shared and scoring_seconds < _AFFORDABLE * outcome.fit_time
+        cheap = ask.scores and proba_seconds <= _AFFORDABLE * outcome.fit_time
         if cheap and method != "predict_proba" and hasattr(model, "predict_proba"):
             wanted.append("predict_proba")
         size = 8 * len(codes) * (len(labels) if len(labels) > 2 else 1)

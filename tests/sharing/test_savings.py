@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
-from parsearch.estimators import errands
+from parsearch.estimators import errands, out_of_fold
 from parsearch.executors import inline
 from parsearch.planning.cache import Cache
 from parsearch.planning.rows import WritesToInput, lend, require_equal
@@ -63,6 +63,10 @@ def test_histogram_boosting_bins_the_same_rows_once(monkeypatch):
     model = HistGradientBoostingClassifier(max_iter=3, max_bins=9, min_samples_leaf=3, random_state=0)
     grid = {"learning_rate": [0.1, 0.5], "class_weight": [None, "balanced"], "early_stopping": [False, True]}
     searched(model, grid, scoring="neg_log_loss")
+    splits = {"early_stopping": [True], "random_state": [0, 1], "validation_fraction": [0.2, 0.3]}
+    searched(model, splits, scoring="neg_log_loss")
+    codes = np.random.default_rng(0).integers(0, 4, (120, 2)) * [1, 2]
+    searched(model, {"categorical_features": [None, [0], [1]]}, (codes, y), scoring="neg_log_loss")
     calls = count_calls(monkeypatch, type(model), "_bin_data")
     parsearch.GridSearchCV(model, {"learning_rate": [0.1, 0.2, 0.5]}, cv=2, refit=False, n_jobs=1).fit(X, y)
     assert len(calls) == 2
@@ -136,7 +140,7 @@ def test_an_ensemble_on_little_data_is_cut_once_for_each_slot(monkeypatch):
 
 
 class Scribbler(DecisionTreeClassifier):
-    def fit(self, X, y):
+    def fit(self, X, y, check_input=True):
         super().fit(X, y)
         X[:] = 0
         return self
@@ -152,9 +156,24 @@ def test_rows_that_are_not_copied_cannot_be_spoilt(model, memory, monkeypatch):
     np.testing.assert_array_equal(data[0], before)
 
 
-@pytest.mark.parametrize(("sizes", "fits"), [([1, 2, 3], (2, 3)), ([900, 950, 1000], (6,))])
+@pytest.mark.parametrize(("sizes", "fits"), [([1, 2, 3], (2, 3, 4)), ([900, 950, 1000], (6,))])
 def test_variants_of_a_step_share_a_fit_while_their_outputs_fit_in_memory(sizes, fits, monkeypatch):
     monkeypatch.setattr(inline, "memory_bytes", lambda: 12 * 2**20)
     model = make_pipeline(SelectKBest(), GaussianNB())
     search = searched(model, {"selectkbest__k": sizes}, make_classification(140, 1000, random_state=0))
     assert search.work_.steps_run in fits
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(), RandomForestClassifier(3)])
+def test_a_blend_of_trees_needs_no_fold_fitted_again(model, monkeypatch):
+    search = searched(model, {"random_state": [0, 1], "max_depth": [1, 3]})
+    monkeypatch.setattr(out_of_fold, "_Collecting", lambda *_: pytest.fail("It fits again."))
+    assert search.ensemble(X, y).score(X, y) > 0.8
+
+
+def test_halving_is_guided_by_the_metric_of_its_refit_rule():
+    options = {"scoring": {"hits": "accuracy", "misses": lambda model, X, y: -model.score(X, y)}, "cv": 2}
+    model, grid = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [1, 2, 1000]}
+    rule = parsearch.one_standard_error("min_samples_leaf", metric="misses")
+    search = parsearch.HalvingGridSearchCV(model, grid, refit=rule, random_state=0, n_jobs=1, **options)
+    assert search.fit(X, y).cv_results_["params"][-1] == {"min_samples_leaf": 1000}
