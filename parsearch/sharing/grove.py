@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
-from numbers import Integral
+from numbers import Integral, Real
 from time import thread_time
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from parsearch.core.records import Array, Estimator
 from parsearch.core.sklearn_private import VERSION, tree_internals
-from parsearch.core.specs import replaced
+from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import Training
 
 _LARGEST = np.iinfo(np.int32).max
@@ -84,6 +84,16 @@ class Grown:
         return np.maximum.accumulate(reached * np.arange(len(reached)))[leaves]
 
 
+def _kind(spec: Estimator, training: Training) -> str:
+    """What chooses the builder's path: each parameter, but of a number just its type and if it is zero."""
+    choices = {
+        name: (type(value).__name__, not value) if isinstance(value, Real) else value
+        for name, value in parameters(spec).items()
+        if name != "random_state"
+    }
+    return training.describe([type(spec).__name__, choices])
+
+
 class Grove:
     def __init__(self, spec: Estimator, training: Training) -> None:
         """Fits the smallest model of this kind, which checks the data and shows how it is encoded."""
@@ -93,6 +103,11 @@ class Grove:
             {"n_estimators": 1, "oob_score": False, "n_jobs": None, "verbose": 0} if self.forest else {}
         )
         spec = replaced(spec, max_depth=1, min_samples_split=2, ccp_alpha=0.0, random_state=state, **smallest)
+        # One split costs as much as a whole level of a tree. Once one has been reproduced, a root will do.
+        self._reproduced: set[str] = training.remember("reproduced splits", set, across_folds=True)
+        self._kind = _kind(spec, training)
+        if self._kind in self._reproduced:
+            spec = replaced(spec, min_samples_split=_LARGEST)
         self.template = training.fit(spec)[0]
         self.member = self.template.estimators_[0] if self.forest else self.template
         self._training = training
@@ -127,11 +142,12 @@ class Grove:
             )
         self._leaf_rows = self._rows(template.min_samples_leaf)
         self._draw_seeds(1)
-        (ours,), theirs = self._grow(Limits(1, 2 * self._leaf_rows), [0]), self.member.tree_
+        (ours,), theirs = self._grow(self.limits(template), [0]), self.member.tree_
         fields = ("feature", "threshold", "value", "weighted_n_node_samples")
-        return set(training.params) <= {"sample_weight"} and all(
-            np.array_equal(getattr(ours.tree, name), getattr(theirs, name)) for name in fields
-        )
+        same = all(np.array_equal(getattr(ours.tree, name), getattr(theirs, name)) for name in fields)
+        if same and theirs.node_count > 1:
+            self._reproduced.add(self._kind)
+        return same and set(training.params) <= {"sample_weight"}
 
     def limits(self, variant: Estimator) -> Limits:
         rows = max(self._rows(variant.min_samples_split), 2 * self._leaf_rows)

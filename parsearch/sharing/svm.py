@@ -20,6 +20,7 @@ from parsearch.sharing.rule import SharingRule, Training, Variant, by_size, grou
 
 _FEWEST_ROWS = 200
 _FEWEST_ROWS_TO_TRY = 1000
+_FEWEST_FEATURES_FOR_ONE_FIT = 20
 _LARGEST_PRODUCT = 1e5
 _MOST_FEATURES_TO_MULTIPLY_AGAIN = 100
 _BLOCK_ENTRIES = 2**16
@@ -109,7 +110,7 @@ def _well_conditioned(spec: Estimator, gamma: float, X: Any) -> bool:
 def _worthwhile(variants: Sequence[Estimator], X: Any, order: Array, training: Training) -> bool:
     """libsvm computes only the kernel rows of support vectors. A small fit shows how many those will be."""
     if X.shape[0] < _FEWEST_ROWS_TO_TRY:
-        return len(variants) > 1
+        return len(variants) > 1 or X.shape[1] >= _FEWEST_FEATURES_FOR_ONE_FIT
     sample = slice(None, None, 10)
     try:
         with warnings.catch_warnings(action="ignore"):

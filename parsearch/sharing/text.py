@@ -31,6 +31,8 @@ class Corpus:
         self._rows: dict[Document, int] = {}
         self._terms: dict[str, int] = defaultdict(count().__next__)
         self._counts = sparse.csr_array((0, 0), dtype=np.intc)
+        self._order: list[int] = []
+        self.words: list[str] = []
         self.counts(documents)
 
     @property
@@ -59,10 +61,13 @@ class Corpus:
         self._counts = sparse.csr_array(arrays, shape=(len(self._rows) + len(documents), len(self._terms)))
         self._rows.update(zip(documents, count(len(self._rows)), strict=False))
         self.words = list(self._terms)
-        #: The terms' numbers, in alphabetical order.
-        self.alphabetical = np.array(
-            sorted(range(len(self.words)), key=self.words.__getitem__), dtype=np.intp
-        )
+
+    def alphabetical(self) -> Array:
+        """The terms' numbers, in alphabetical order."""
+        if len(self._order) < len(self.words):
+            self._order += range(len(self._order), len(self.words))
+            self._order.sort(key=self.words.__getitem__)  # Quick, since the earlier ones are in order.
+        return np.array(self._order, dtype=np.intp)
 
 
 class TokeniseOnce(SharingRule):
@@ -92,7 +97,7 @@ class TokeniseOnce(SharingRule):
         key = ("corpus", training.describe(analyser))
         corpus = training.remember(key, lambda: Corpus(first.build_analyzer(), documents), across_folds=True)
         counts = _in_order_of_appearance(corpus.counts(documents))
-        alphabetical = corpus.alphabetical
+        alphabetical = corpus.alphabetical()
         frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
         present = alphabetical[frequencies[alphabetical] > 0]
         for position, variant in enumerate(variants):
