@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from parsearch.core import specs
 from parsearch.core.records import Array, Fold, Outcome, Request
 from parsearch.core.rounds import all_results
 from parsearch.core.sizes import size_of
@@ -132,6 +133,7 @@ class Predictions:
 
     def __init__(self, search: Any, round_number: int, X: Any, y: Any, params: Mapping[str, Any]) -> None:
         self._settings = all_results(search)["params"]
+        self._estimator = search.estimator
         self._memory: Memory = search._memory
         self._ids = range(round_number * search.n_splits_, (round_number + 1) * search.n_splits_)
         self.folds = list(self._memory.folds[self._ids.start : self._ids.stop])
@@ -174,7 +176,9 @@ class Predictions:
         names = [LABELS if method == "predict" and labels is not None else method for method in methods]
         missing = []
         for candidate in candidates:
-            found = self._read(self._memory.outputs, candidate, names, self._ids, labels)
+            # Probabilities that were kept for a blend must not pass for the margins that the scorer read.
+            first = self._first_offered(candidate, methods)
+            found = self._read(self._memory.outputs, candidate, names[: first + 1], self._ids, labels)
             if found is None:
                 missing.append(candidate)
             else:
@@ -199,6 +203,13 @@ class Predictions:
                             f"{self._settings[candidate]} gives no {methods[0]} for these targets."
                         )
                     yield candidate, *found[1:]
+
+    def _first_offered(self, candidate: int, methods: Sequence[str]) -> int:
+        """The position of the first of ``methods`` that a candidate has."""
+        if len(methods) == 1:
+            return 0
+        model = specs.configure(self._estimator, self._settings[candidate])
+        return next((at for at, method in enumerate(methods) if hasattr(model, method)), len(methods))
 
     def _read(
         self,

@@ -75,7 +75,8 @@ def test_confusion_matrices_stay_within_their_limit_and_spare_the_best():
         (0, "r2 neg_mean_absolute_error neg_root_mean_squared_error neg_median_absolute_error"),
     ],
 )
-def test_stored_predictions_give_the_scores_of_the_search(classes, names, weighted):
+def test_stored_predictions_give_the_scores_of_the_search(classes, names, weighted, monkeypatch):
+    monkeypatch.setattr("parsearch.tracking.keeping._AFFORDABLE", 1e9)  # As after slow fits.
     data = make_classification(90, n_informative=4, n_classes=classes or 2, random_state=0)
     model, positive = (LogisticRegression(), 0) if classes else (Ridge(), None)
     params = {"sample_weight": np.linspace(0.5, 2, 90)} if weighted else {}
