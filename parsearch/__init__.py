@@ -44,8 +44,9 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    home = _home(name)
     with without_collections():
-        globals()[name] = getattr(import_module(_home(name)), name)
+        globals()[name] = getattr(import_module(home), name)
     return globals()[name]
 
 

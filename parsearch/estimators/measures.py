@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
+from parsearch.core.own_metric import own_metric
 from parsearch.core.records import Array, Estimator
 from parsearch.core.sklearn_private import MetricScorer, PassthroughScorer
 from parsearch.estimators.out_of_fold import Predictions
@@ -16,12 +17,6 @@ from parsearch.sharing.threads import last_step
 from parsearch.tracking.labels import encode
 from parsearch.tracking.tallies import Tallies
 
-_OWN_SCORES = {
-    **dict.fromkeys(
-        ("ClassifierMixin.score", "KNeighborsClassifier.score", "DummyClassifier.score"), "accuracy"
-    ),
-    **dict.fromkeys(("RegressorMixin.score", "DummyRegressor.score"), "r2"),
-}
 _BY_CLASS = ("precision_score", "recall_score", "f1_score", "jaccard_score")
 
 #: Some figures for each row, and the function that turns their sums, along the last axis, into the metric.
@@ -33,7 +28,7 @@ Scores = Callable[[Array], Array]
 def metric_scorer(scorer: Any, estimator: Estimator) -> Any:
     """The scorer as a function of predictions alone, or None if it may look into the model."""
     if isinstance(scorer, PassthroughScorer):
-        name = _OWN_SCORES.get(getattr(getattr(last_step(estimator), "score", None), "__qualname__", ""))
+        name = own_metric(last_step(estimator))
         return name and get_scorer(name)
     return scorer if isinstance(scorer, MetricScorer) else None
 

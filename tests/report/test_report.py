@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes, load_iris
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import classification_report, confusion_matrix
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline
@@ -153,3 +153,9 @@ def test_no_candidate_is_plotted_before_the_fit_that_answered_it():
 def test_doubts_about_the_table_come_before_the_leaderboard():
     page = render(replace(invented(), notes=["Read the dates.", "Check the table: it repeats."]))
     assert page.index("it repeats") < page.index('id="leaderboard"') < page.index("Read the dates")
+
+
+def test_a_models_own_score_is_called_r2_only_if_it_is():
+    assert (
+        from_search(GridSearchCV(PoissonRegressor(), {}, n_jobs=1).fit(X[:, 1:], X[:, 0])).metric == "score"
+    )
