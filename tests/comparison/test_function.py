@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from parsearch import Categorical, compare_searches
+from parsearch.core.rounds import all_results
 from parsearch.estimators.comparison_searches import SEARCHES, Contenders
 
 X, y = load_wine(return_X_y=True)
@@ -198,7 +199,7 @@ def test_the_grid_keeps_listed_values_and_fits_ranges_to_the_budget():
 
 def test_random_raced_and_halving_start_from_the_same_candidates():
     made = [Contenders(MODEL, SPACE, 5).make(name, 7) for name in ("random", "raced", "halving")]
-    drawn = [search.set_params(cv=2, n_jobs=1).fit(X, y).cv_results_["params"][:5] for search in made]
+    drawn = [all_results(search.set_params(cv=2, n_jobs=1).fit(X, y))["params"][:5] for search in made]
     assert drawn[0] == drawn[1] == drawn[2]
 
 
