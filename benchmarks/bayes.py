@@ -1,7 +1,6 @@
 """How soon BayesSearchCV reaches the cross-validation score on which Optuna or scikit-optimize ends.
 
-    python -m benchmarks.bayes                  # Measure what is missing, then print the tables.
-    python -m benchmarks.bayes --seconds 170    # Stop after about that long. The next call goes on.
+    python -m benchmarks.bayes [PROBLEM ...]    # Measure what is missing, then print the tables.
     python -m benchmarks.bayes --suggestions    # The processor time of one suggestion.
 
 Every contender is timed with its libraries imported and its workers started, and without a refit.
@@ -20,11 +19,19 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.bayes_peers import TRIALS, Trace, run_optuna, run_skopt
 from benchmarks.bayes_problems import HELD_BACK, PROBLEMS
-from benchmarks.harness import Record, ResultLog, describe_environment, markdown_table, run_fresh
+from benchmarks.harness import (
+    Record,
+    ResultLog,
+    describe_environment,
+    markdown_table,
+    parsearch_revision,
+    run_fresh,
+)
 
 #: A time budget lets the search use results as they come. With only a seed, it is repeatable.
 OURS = ("parsearch", "parsearch, repeatable")
 _TIE = 1e-9
+_PATIENCE = 2
 _RESAMPLES = 2000
 
 
@@ -33,10 +40,10 @@ class _Enough(Exception):
 
 
 def run_ours(problem: str, seed: int, repeatable: bool, peers: Sequence[Record]) -> Record:
-    """Search for as long as pruned Optuna, the first of `peers`, did."""
+    """Search for up to twice as long as pruned Optuna, the first of `peers`, did."""
     from parsearch import BayesSearchCV
 
-    split, limit = PROBLEMS[problem].split(seed), peers[0]["seconds"]
+    split, limit = PROBLEMS[problem].split(seed), _PATIENCE * peers[0]["seconds"]
     targets = [peer["leaders"][-1][1] - _TIE for peer in peers]
 
     def watch(result: Any) -> None:
@@ -60,13 +67,15 @@ def run_ours(problem: str, seed: int, repeatable: bool, peers: Sequence[Record])
     return {**trace.record(split, scored_from=min(targets)), "busy_cores": busy}
 
 
-def measure(contender: str, seeds: int, seconds: float) -> Record:
-    """Make the runs that the log lacks, seed by seed."""
+def _key(contender: str, problem: str) -> Record:
+    revision = {"revision": parsearch_revision()} if contender in OURS else {}
+    return {"contender": contender, "problem": problem, **revision}
+
+
+def measure(contender: str, problem: str, seeds: Sequence[int]) -> Record:
     warnings.simplefilter("ignore")
-    log, deadline = ResultLog("bayes"), time.monotonic() + seconds
-    for seed, problem in product(range(seeds), PROBLEMS):
-        if time.monotonic() > deadline or log.matching(contender=contender, problem=problem, seed=seed):
-            continue
+    log, key = ResultLog("bayes"), _key(contender, problem)
+    for seed in seeds:
         if contender in OURS:
             peers = [
                 run for peer in TRIALS for run in log.matching(contender=peer, problem=problem, seed=seed)
@@ -76,7 +85,7 @@ def measure(contender: str, seeds: int, seconds: float) -> Record:
             run = run_skopt(problem, seed)
         else:
             run = run_optuna(problem, seed, pruned=contender == "pruned Optuna")
-        log.append(contender=contender, problem=problem, seed=seed, **run)
+        log.append(**key, seed=seed, **run)
     return {}
 
 
@@ -114,7 +123,7 @@ def report() -> None:
         for problem in PROBLEMS:
             pairs = [
                 compare(ours, theirs)
-                for ours in log.matching(contender=contender, problem=problem)
+                for ours in log.matching(**_key(contender, problem))
                 for theirs in log.matching(contender=peer, problem=problem, seed=ours["seed"])
             ]
             if pairs:
@@ -124,7 +133,7 @@ def report() -> None:
             rows.append(["all", *_summary(list(samples.values()))])
             print(markdown_table([f"{contender} against {peer}", *header], rows), end="\n\n")
     for contender in OURS:
-        if runs := log.matching(contender=contender):
+        if runs := log.matching(contender=contender, revision=parsearch_revision()):
             print(f"{contender}: {np.median([run['busy_cores'] for run in runs]):.2f} cores busy with fits.")
 
 
@@ -162,19 +171,20 @@ def suggestion_costs() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("problems", nargs="*", default=list(PROBLEMS), help=", ".join(PROBLEMS))
     parser.add_argument("--contenders", nargs="*", choices=[*TRIALS, *OURS], default=[*TRIALS, *OURS])
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--seconds", type=float, default=1e9)
     parser.add_argument("--suggestions", action="store_true")
     options = parser.parse_args()
     if options.suggestions:
         with threadpool_limits(1):
             suggestion_costs()
     else:
-        deadline = time.monotonic() + options.seconds
-        for contender in options.contenders:
-            if (left := deadline - time.monotonic()) > 0:
-                run_fresh("benchmarks.bayes:measure", contender=contender, seeds=options.seeds, seconds=left)
+        # Problem by problem, so that the machine has little time to drift between contenders.
+        for problem, contender in product(options.problems, options.contenders):
+            done = {run["seed"] for run in ResultLog("bayes").matching(**_key(contender, problem))}
+            if seeds := sorted(set(range(options.seeds)) - done):
+                run_fresh("benchmarks.bayes:measure", contender=contender, problem=problem, seeds=seeds)
         report()
     print(describe_environment())
 

@@ -13,6 +13,7 @@ from parsearch.planning.planner import Planner
 
 # Filling a wide cluster takes seconds. Results that arrive meanwhile show how to batch the rest.
 _MOST_SUBMITS_AT_ONCE = 32
+_LONGEST_TO_PROPOSE_AHEAD = 0.1
 
 
 class Coordinator:
@@ -83,6 +84,9 @@ class Coordinator:
             return 0
         slots, ahead = max(self._size.slots, 1), self._size.ahead
         if not self._backlog.costs.known:  # The first results show how to batch the rest.
+            return slots
+        # A proposal that is made early knows less, which only short fits make up for.
+        if self._strategy.has_more() and self._backlog.costs.mean() > _LONGEST_TO_PROPOSE_AHEAD:
             return slots
         # With several workers, a task submitted early may wait behind a long one while another worker idles.
         plenty = ahead == "always" or (ahead == "while plenty" and len(self._backlog) > 4 * slots)

@@ -1,5 +1,6 @@
 """Reads a Bayesian search's ``search_spaces`` and ``initial_points``."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -61,6 +62,13 @@ def _axis(dimension: Any, seed: int) -> Axis:
             return Range(bounds[0], bounds[1], "log-uniform" in rest[:1], whole)
         if worded and "uniform" in rest[0].lower():
             raise ValueError(f"the prior must be one of {_PRIORS}")
+        if not rest and not (all(isinstance(bound, Integral) for bound in bounds) and np.ptp(bounds) <= 1):
+            warnings.warn(
+                f"{dimension} is searched as two values, though scikit-optimize reads it as a range. Write "
+                f"{tuple(bounds)} for the range, or Categorical({dimension}) for the two values.",
+                UserWarning,
+                stacklevel=1,
+            )
     return Choice(dimension)
 
 

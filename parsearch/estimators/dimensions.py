@@ -1,11 +1,19 @@
 """The dimensions of a Bayesian search. They are scikit-optimize's, which work here too."""
 
 from contextlib import suppress
+from typing import Any
 
 from skopt import space
 
 
-class Real(space.Real):
+class _Drawable(space.Dimension):
+    def rvs(self, n_samples: int | None = None, random_state: Any = None) -> Any:
+        """A list of ``n_samples`` values, or else one value, which is what a random search asks for."""
+        drawn = super().rvs(1 if n_samples is None else n_samples, random_state)
+        return drawn[0] if n_samples is None else drawn
+
+
+class Real(_Drawable, space.Real):
     """Real numbers between two bounds, both included.
 
     Parameters
@@ -23,7 +31,7 @@ class Real(space.Real):
     """
 
 
-class Integer(space.Integer):
+class Integer(_Drawable, space.Integer):
     """Whole numbers between two bounds, both included.
 
     Parameters

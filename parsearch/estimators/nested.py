@@ -17,7 +17,7 @@ from sklearn import model_selection
 from sklearn.base import BaseEstimator, clone
 
 from parsearch.core import specs
-from parsearch.core.records import REFIT, Array, Candidate, Estimator, Fold, Outcome
+from parsearch.core.records import Array, Candidate, Estimator, Fold
 from parsearch.core.remote import RemoteData
 from parsearch.core.sklearn_private import count_rows, slice_parameters, split_rows
 from parsearch.core.strategy import Strategy
@@ -159,14 +159,13 @@ class _Guest:
         self._twin.fit(X, y, **params)
 
     def _begin(self, *arguments: Any) -> tuple[SearchRun, Any]:
-        """Stands in for the search's own method, to give its run a guest session and no refit."""
+        """Stands in for the search's own method, to give its run a guest session."""
         twin = self._twin
         del twin._begin
         run, metric = twin._begin(*arguments)
         settings = replace(run.session.settings, journal=self.host.settings.journal, progress=False)
         leading = twin.refit if isinstance(twin.refit, str) else None
         run.session = self.session = _GuestSession(self.coroutine, run.session.job, settings, leading)
-        run.refit = lambda index, context: Outcome(index, REFIT)
         return run, metric
 
     def _data(self) -> tuple[Any, Any, dict[str, Any]]:
@@ -211,6 +210,8 @@ class _Guest:
 
 class _GuestSession(Session):
     """Keeps a search's own records, but has the host run its strategies."""
+
+    refits = False
 
     def __init__(
         self, coroutine: Coroutine[Strategy], job: Job, settings: Settings, metric: str | None

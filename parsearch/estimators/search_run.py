@@ -75,7 +75,7 @@ class SearchRun:
         search, session = self.search, self.session
         by_rank = bool(search.refit) and not callable(search.refit) and not callable(search.scoring)
         undisturbed = not (session.job.raises or search.time_budget or request.candidates[0].hooks)
-        return by_rank and undisturbed and type(session) is Session
+        return by_rank and undisturbed and session.refits
 
     def evaluate_and_refit(self, request: Request) -> bool:
         def eligible(candidate: Candidate) -> bool:
@@ -122,6 +122,8 @@ class SearchRun:
 
     def refit(self, index: int, context: Any) -> Outcome:
         """Fit a candidate on every row."""
+        if not self.session.refits:
+            return Outcome(index, REFIT)
         early = self._early_refit
         if early is not None and early.candidate == index and early.fit_error is None:
             return early

@@ -51,6 +51,9 @@ class Session:
     ``metric`` names the score that the leader is chosen by. Without it, the first is used.
     """
 
+    #: Whether a search that runs here also refits its winner here.
+    refits = True
+
     def __init__(self, job: Job, settings: Settings, metric: str | None = None) -> None:
         self.job = job
         self.settings = settings

@@ -154,16 +154,17 @@ class Race(Strategy):
     def _drop(self, heat: Heat) -> None:
         if heat.rows:
             self._dropped.append(heat)
+            self.standings.drop(heat.rows)
         for row in heat.rows:
             self.course.spare(self.candidates[row], len(heat.folds))
 
     def _readmit(self) -> bool:
         """Bring back those who were dropped for a leader that has since faded or failed."""
         dropped, self._dropped = self._dropped, []
-        for heat in dropped:
+        self.standings.drop([row for heat in dropped for row in heat.rows], dropped=False)
+        for heat, rows in [(heat, self.standings.contenders(heat.rows)) for heat in dropped]:
             for row in heat.rows:
                 self.course.spare(self.candidates[row], -len(heat.folds))
-            rows = self.standings.contenders(heat.rows)
             self._drop(replace(heat, rows=sorted(set(heat.rows) - set(rows))))
             if rows:
                 self._ready.append(replace(heat, rows=rows))

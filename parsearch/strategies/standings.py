@@ -42,6 +42,8 @@ class Estimates:
     seen: Array
     #: Of the leaders' mean score.
     standard_error: float = 0.0
+    #: The standard deviation of one fold's score, once the fold's difficulty is allowed for.
+    noise: float = 0.0
 
 
 class Standings:
@@ -52,6 +54,7 @@ class Standings:
         self._scores = np.zeros((0, n_folds))
         self._seen = np.zeros((0, n_folds), dtype=bool)
         self._kin = np.zeros(0, dtype=int)
+        self._out = np.zeros(0, dtype=bool)
         self._estimates: Estimates | None = None
 
     def enter(self, count: int, related: bool) -> range:
@@ -61,13 +64,18 @@ class Standings:
             room = max(rows.stop, 2 * len(self._kin)) - len(self._kin)
             self._scores = np.pad(self._scores, ((0, room), (0, 0)))
             self._seen = np.pad(self._seen, ((0, room), (0, 0)))
-            self._kin = np.pad(self._kin, (0, room))
+            self._kin, self._out = np.pad(self._kin, (0, room)), np.pad(self._out, (0, room))
         self._kin[rows.start : rows.stop] = rows.start if related else rows
         self._rows, self._estimates = rows.stop, None
         return rows
 
     def add(self, row: int, fold: int, score: float) -> None:
         self._scores[row, fold], self._seen[row, fold] = score, True
+        self._estimates = None
+
+    def drop(self, rows: Sequence[int], dropped: bool = True) -> None:
+        """Nobody is behind a dropped candidate, whose lucky start no further fold will correct."""
+        self._out[list(rows)] = dropped
         self._estimates = None
 
     @property
@@ -99,18 +107,19 @@ class Standings:
         caution = self._caution
         pool_size = max(_FEWEST_POOLED, int(caution.pooled_share * len(rows)))
         pool = _best(np.flatnonzero(counts > 1), means, kin, pool_size)
-        if len(pool) < 2:
+        # Where one fold may decide, the noise is unknown at first, and only a leader goes on to show it.
+        if len(pool) < 2 and caution.first_folds > 1:
             return estimates
         squares = (((scores - difficulty - means[:, np.newaxis]) * seen) ** 2).sum(axis=1)
-        pooled = np.median(squares[pool] / (counts[pool] - 1))
+        pooled = np.median(squares[pool] / (counts[pool] - 1)) if len(pool) > 1 else 0.0
         noise = (_POOLED_WEIGHT * pooled + squares) / (_POOLED_WEIGHT + counts - 1)
         doubt = noise * (1 / counts - 1 / self.n_folds)
         margin = caution.indifference * estimates.standard_error
-        for rival in (means.argmax(), leaders[0]):
+        for rival in (np.where(self._out[rows], -np.inf, means).argmax(), leaders[0]):
             luck = caution.deviations * np.sqrt(doubt + doubt[rival])
             # The last term keeps rounding from separating candidates that tie.
             behind[rows] |= means + np.maximum(luck - margin, 0) < means[rival] - 1e-12 * abs(means[rival])
-        return estimates
+        return replace(estimates, noise=np.sqrt(pooled))
 
     def contenders(self, rows: Sequence[int]) -> list[int]:
         behind = self.estimates().behind

@@ -23,7 +23,7 @@ PIPELINE = Pipeline([("a", NotedScaler()), ("b", NotedScaler()), ("m", NotedSlee
 
 
 class Rehearsal:
-    def __init__(self, estimator, grid, folds=5, slots=2, by_candidate=False, mishaps=()):
+    def __init__(self, estimator, grid, folds=5, slots=2, by_candidate=False, mishaps=(), fixed=True):
         candidates = [Candidate(index, params) for index, params in enumerate(ParameterGrid(grid))]
         planner = Planner(Job(estimator, np.zeros((9, 2)), np.zeros(9)), share=True)
         strategy = Exhaustive(Request(candidates, range(folds)))
@@ -31,7 +31,7 @@ class Rehearsal:
         self.asked = {(candidate.index, fold) for candidate in candidates for fold in range(folds)}
         self.tasks, self.delivered, self.held, self.most_held, self.most_submitted = [], [], set(), 0, 0
         self.now, free, events, mishaps = 0.0, [0.0] * slots, [], list(mishaps)
-        coordinator.handle(Resized(slots, "always"))
+        coordinator.handle(Resized(slots, "always", fixed))
         commands = coordinator.advance()
         while True:
             for command in commands:
@@ -110,3 +110,17 @@ def test_few_prefixes_are_alive_at_once():
 def test_a_time_budget_finishes_one_candidate_before_the_next():
     run = Rehearsal(NotedSleeper(), {"level": [1.0, 1.01, 1.02]}, slots=1, by_candidate=True)
     assert [candidate for candidate, _ in run.delivered] == [0] * 5 + [1] * 5 + [2] * 5
+
+
+def test_the_quick_folds_of_one_model_take_one_task_for_each_slot():
+    assert len(Rehearsal(NotedSleeper(), {"level": [0.002]}, folds=10).tasks) == 2
+
+
+def test_slow_folds_that_were_dealt_out_come_back():
+    run = Rehearsal(NotedSleeper(), {"level": [10.0]}, folds=12, slots=3)
+    assert run.now < 40.1
+
+
+def test_a_cluster_that_may_grow_is_dealt_no_unmeasured_folds():
+    run = Rehearsal(NotedSleeper(), {"level": [10.0]}, folds=12, fixed=False)
+    assert {len(task.units) for task in run.tasks} == {1}

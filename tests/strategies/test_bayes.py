@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from parsearch import BayesSearchCV, Categorical, Integer, Real
+from parsearch import BayesSearchCV, Categorical, Integer, RandomizedSearchCV, Real
 from parsearch.estimators.bayes_spaces import read_spaces
 
 X, y = load_iris(return_X_y=True)
@@ -93,6 +93,32 @@ def test_values_stay_in_bounds_and_find_their_way_back(position):
         value = axis.value(position)
         assert type(value) is kind and low <= value <= high
         assert axis.value(axis.locate(value)) == pytest.approx(value)
+
+
+def test_two_numbers_in_a_list_are_called_ambiguous(recwarn):
+    with pytest.warns(UserWarning, match=r"Write \(0.1, 0.5\) for the range"):
+        search = bowl({"a": [0.1, 0.5]}).fit(X, y)
+    assert sorted(search.cv_results_["param_a"]) == [0.1, 0.5]
+    read_spaces({"a": Categorical([0.1, 0.5]), "b": [1, 2], "c": [True, False], "d": (0.1, 0.5)})
+    assert not recwarn
+
+
+def test_a_random_search_takes_the_same_dimensions():
+    space = {**SVM, "degree": Integer(1, 3), "kernel": Categorical(["rbf"])}
+    search = RandomizedSearchCV(SVC(), space, n_iter=3, error_score="raise", n_jobs=1).fit(X, y)
+    assert all(value in space[name] for name, value in search.best_params_.items())
+    assert len(Real(0, 1).rvs(4)) == 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_category_that_starts_badly_is_not_written_off(seed):
+    def score(model, X, y):
+        # One kind is fair everywhere. The other is better, but only near its own best point.
+        return {"even": -0.02, "peaked": 4 * model.score(X, y)}[model.anything] - model.b / 1000
+
+    space = {**SQUARE, "anything": ["even", "peaked"]}
+    search = bowl(space, n_iter=80, scoring=score, random_state=seed).fit(X, y)
+    assert search.best_params_["anything"] == "peaked"
 
 
 def test_failures_steer_the_search():

@@ -10,7 +10,9 @@ from sklearn.svm import SVC
 
 from parsearch import GridSearchCV, RandomizedSearchCV
 from parsearch.core.records import Ask, Candidate, Outcome
+from parsearch.strategies.bayes.strategy import BOLD
 from parsearch.strategies.racing import Course, FixedRace
+from parsearch.strategies.standings import Standings
 
 SPACE = {"C": loguniform(0.01, 100), "gamma": loguniform(1e-4, 10)}
 
@@ -108,3 +110,18 @@ def test_the_refit_metric_decides(refit, winner):
     search = GridSearchCV(SVC(), {"C": [0.001, 1, 100]}, scoring=scoring, refit=refit, race=True, n_jobs=1)
     assert search.fit(*load_iris(return_X_y=True)).best_params_ == {"C": winner}
     assert search.work_.raced_out
+
+
+def test_the_lucky_start_of_a_dropped_candidate_holds_nobody_back():
+    standings = Standings(3, BOLD)
+    complete, lucky, faded, newcomer = standings.enter(4, related=False)
+    for row, scores in {complete: [1, 1, 1], lucky: [8], faded: [9, -4, -4], newcomer: [5]}.items():
+        for fold, score in enumerate(scores):
+            standings.add(row, fold, score / 100)
+    others = standings.enter(3, related=False)
+    for row in others:
+        for fold in range(3):
+            standings.add(row, fold, 0.009)
+    assert standings.contenders([lucky, newcomer]) == [lucky]
+    standings.drop([lucky])
+    assert standings.contenders([newcomer]) == [newcomer]

@@ -1,21 +1,24 @@
 """The default surrogate: a Gaussian process, and the improvement that it expects for the cost."""
 
+from typing import get_args
+
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import erfcx
 
 from parsearch.core.records import Array
 from parsearch.strategies.bayes.cost import log_cost
 from parsearch.strategies.bayes.process import GaussianProcess
 from parsearch.strategies.bayes.space import Space
-from parsearch.strategies.bayes.surrogate import Evidence
+from parsearch.strategies.bayes.surrogate import Aim, Evidence
 
 # The process takes cubic time, so it sees the best points and an even sample of the rest.
 _MOST_POINTS = 120
-_RETUNE_AFTER = 1.25
-_RETUNE_AT_LEAST_EVERY = 50
-_COST_POWER = 0.25
+_COST_POWER = 0.4
 _ANYWHERE, _NEARBY, _REFINED = 64, 128, 64
 _PARENTS = 6
+# A process that is too sure of itself would polish one point for ever, so only fine proposals may.
+_ELBOW_ROOM: dict[Aim, float] = {"fine": 0.0, "broad": 0.04, "rival": 0.08}
 
 
 class ExpectedImprovement:
@@ -23,37 +26,55 @@ class ExpectedImprovement:
         self._space = space
         self._random = random
         self._ordered = np.array([axis.ordered for axis in space.axes], dtype=bool)
-        self._process = GaussianProcess(self._ordered)
-        self._retune_at = 0.0
+        self._processes = {aim: GaussianProcess(self._ordered, aim == "broad") for aim in get_args(Aim)}
+        self._categories = [at for at in space.varying if not self._ordered[at]]
 
     def suggest(self, evidence: Evidence) -> tuple[Array, float]:
         ranked = np.argsort(-evidence.values, kind="stable")
+        values, best, pinned = evidence.values, evidence.best, {}
+        if evidence.aim == "rival" and self._categories:
+            axis, level = self._other_category(evidence.points[ranked[0]])
+            pinned = {axis: level}
+            # It is judged among its own kind, which a poor first try may have left far behind.
+            if len(alike := ranked[evidence.points[ranked, axis] == level]):
+                values = (values - values[alike].mean()) / (values[alike].std() or 1.0)
+                ranked, best = alike, values[alike[0]]
         if len(ranked) > _MOST_POINTS:
             top = _MOST_POINTS // 2
             rest = np.linspace(top, len(ranked) - 1, _MOST_POINTS - top).astype(int)
             ranked = np.concatenate([ranked[:top], ranked[rest]])
-        points, values, tilts = evidence.points[ranked], evidence.values[ranked], evidence.tilts[ranked]
-        if (count := len(evidence.values)) >= self._retune_at:
-            self._process.tune(points, values, tilts)
-            self._retune_at = min(count * _RETUNE_AFTER, count + _RETUNE_AT_LEAST_EVERY)
-        predict = self._process.posterior(points, values, tilts, evidence.pending[-_MOST_POINTS:])
+        points, values, tilts = evidence.points[ranked], values[ranked], evidence.tilts[ranked]
+        process = self._processes["rival" if pinned else "broad" if evidence.aim == "broad" else "fine"]
+        process.tune(points, values, tilts, len(evidence.values))
+        pending = evidence.pending[-_MOST_POINTS:]
+        predict, known = process.posterior(points, values, tilts, pending), np.vstack([points, pending])
         cost = log_cost(self._space, evidence.proposed, evidence.seconds)
+        # Counting on noise favours points that are good on average, and would stall on a smooth score.
+        luck = process.noise * (evidence.aim == "broad")
 
-        # Counting on noise keeps proposals near the best point. That suits a rough score and stalls on a
-        # smooth one, so every other proposal does.
-        luck = self._process.noise * (len(evidence.proposed) % 2)
+        def snapped(pool: Array) -> Array:
+            pool[:, list(pinned)] = list(pinned.values())
+            return self._space.snap(pool)
 
         def promise(queries: Array) -> Array:
             mean, variance = predict(queries)
             spread = np.sqrt(variance + luck)
-            return np.log(spread) + _log_gain((mean - evidence.best) / spread) - _COST_POWER * cost(queries)
+            gain = np.log(spread) + _log_gain((mean - best) / spread) - _COST_POWER * cost(queries)
+            crowded = cdist(queries, known, "chebyshev").min(axis=1) < _ELBOW_ROOM[evidence.aim]
+            return gain - 1e7 * crowded
 
         anywhere = self._random.random((_ANYWHERE, len(self._ordered)))
-        pool = self._space.snap(np.vstack([anywhere, self._around(points[:_PARENTS], _NEARBY, 0.4)]))
+        pool = snapped(np.vstack([anywhere, self._around(points[:_PARENTS], _NEARBY, 0.4)]))
         promises = promise(pool)
-        refined = self._space.snap(self._around(pool[np.argsort(-promises)[:_PARENTS]], _REFINED, 0.15))
+        refined = snapped(self._around(pool[np.argsort(-promises)[:_PARENTS]], _REFINED, 0.15))
         pool, promises = np.vstack([pool, refined]), np.concatenate([promises, promise(refined)])
         return pool[np.argsort(-promises, kind="stable")], float(promises.max())
+
+    def _other_category(self, leader: Array) -> tuple[int, float]:
+        at = int(self._random.choice(self._categories))
+        axis = self._space.axes[at]
+        levels = np.array([axis.level(number) for number in range(axis.size or 0)])
+        return at, float(self._random.choice(levels[levels != leader[at]]))
 
     def _around(self, parents: Array, count: int, reach: float) -> Array:
         """Neighbours that keep about half of a parent's values, and so often its cached stem."""

@@ -14,10 +14,13 @@ from scipy.optimize import minimize
 from parsearch.core.records import Array
 
 # The logarithms of four variances: the signal, a fold's taste, a full mean's noise and a fold's noise.
-_PRIOR_MEANS = np.array([0.0, -2.0, -5.0, -3.5])
+_FINE_PRIOR = np.array([0.0, -2.0, -5.0, -3.5])
+_BROAD_PRIOR = np.array([0.7, -2.0, -4.0, -2.5])
 _PRIOR_SPREADS = np.array([0.7, 1.2, 2.0, 1.5])
 _LENGTH_SPREAD = 0.8
 _JITTER = 1e-6
+_RETUNE_AFTER = 1.25
+_RETUNE_AT_LEAST_EVERY = 50
 
 
 def _matern(squares: Array) -> tuple[Array, Array]:
@@ -29,12 +32,17 @@ def _matern(squares: Array) -> tuple[Array, Array]:
 
 
 class GaussianProcess:
-    """For values with about unit variance. On an axis that is not ``ordered``, all values are equally far."""
+    """For values with about unit variance. On an axis that is not ``ordered``, all values are equally far.
 
-    def __init__(self, ordered: Array) -> None:
+    A ``broad`` process expects longer trends and more noise.
+    """
+
+    def __init__(self, ordered: Array, broad: bool) -> None:
         self._ordered = ordered
-        length = np.log(0.4 * np.sqrt(max(len(ordered), 1)))
-        self._centre = np.concatenate([np.where(ordered, length, length + 0.7), _PRIOR_MEANS])
+        length = np.log((0.8 if broad else 0.4) * np.sqrt(max(len(ordered), 1)))
+        variances = _BROAD_PRIOR if broad else _FINE_PRIOR
+        self._centre = np.concatenate([np.where(ordered, length, length + 0.7), variances])
+        self._retune_at = 0.0
         self._spread = np.concatenate([np.full(len(ordered), _LENGTH_SPREAD), _PRIOR_SPREADS])
         self._logs = self._centre
 
@@ -43,8 +51,11 @@ class GaussianProcess:
         """The variance of a mean over all folds that no neighbour can foretell."""
         return float(np.exp(self._logs[-2]))
 
-    def tune(self, points: Array, values: Array, tilts: Array) -> None:
-        """Move the length scales and the variances towards their most probable values."""
+    def tune(self, points: Array, values: Array, tilts: Array, results: int) -> None:
+        """Move the length scales and variances to more probable values, if ``results`` has grown enough."""
+        if results < self._retune_at:
+            return
+        self._retune_at = min(results * _RETUNE_AFTER, results + _RETUNE_AT_LEAST_EVERY)
         gaps = (points[:, np.newaxis] - points).reshape(len(points) ** 2, -1)
         squares = np.where(self._ordered, gaps**2, gaps != 0)
         identity, overlap = np.eye(len(points)), tilts @ tilts.T

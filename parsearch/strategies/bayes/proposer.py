@@ -12,7 +12,7 @@ from scipy.stats import qmc
 from parsearch.core.keys import Describer
 from parsearch.core.records import Array
 from parsearch.strategies.bayes.space import Space
-from parsearch.strategies.bayes.surrogate import Evidence, Surrogate
+from parsearch.strategies.bayes.surrogate import Aim, Evidence, Surrogate
 from parsearch.strategies.standings import Estimates
 
 MakeSurrogate = Callable[[Space, np.random.Generator], Surrogate]
@@ -24,6 +24,10 @@ _RANDOM_TRIES = 64
 _NEAR_THE_BEST = 0.3
 # In standard errors of the leaders' score.
 _FLOOR = 0.3
+# In standard deviations of one fold's noise.
+_BROAD_FLOOR = 3
+# Alone, fine proposals chase luck on a rough score, and broad ones settle on the first plateau.
+_AIMS: tuple[Aim, ...] = ("rival", "broad", "fine", "broad", "fine", "broad")
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,10 @@ class _Region:
         for _ in range(_RANDOM_TRIES):
             yield self.space.snap(self.design.random(1)[:, : len(self.space.axes)])[0]
 
-    def evidence(self, values: Array, seen: Array, best: float) -> Evidence:
+    def evidence(self, values: Array, seen: Array, best: float, aim: Aim) -> Evidence:
         values = values[self.rows]
-        # Candidates from one fit say much the same. Its ends and its best stand for them all.
-        ranked = np.lexsort((-values, self.owners))
+        # Candidates from one fit say much the same. Its ends, and the best that lasted, stand for them all.
+        ranked = np.lexsort((-values, -seen[self.rows].sum(axis=1), self.owners))
         tails = np.append(self.heads[1:], len(values)) - 1
         chosen = np.unique(np.concatenate([self.heads, tails, ranked[self.heads]]))
         chosen = chosen[~np.isnan(values[chosen])]
@@ -66,7 +70,8 @@ class _Region:
         tilts = seen / seen.sum(axis=1, keepdims=True) - 1 / seen.shape[1]
         proposed = self.points[self.heads]
         pending = proposed[np.isnan(values[self.heads])]
-        return Evidence(self.points[chosen], values[chosen], tilts, best, pending, proposed, self.seconds)
+        points = self.points[chosen]
+        return Evidence(points, values[chosen], tilts, best, pending, proposed, self.seconds, aim)
 
 
 class Proposer:
@@ -93,9 +98,10 @@ class Proposer:
 
     def propose(self, estimates: Estimates) -> Proposal | None:
         """``estimates`` has a row for each candidate of the earlier proposals."""
-        values = _warped(estimates)
+        aim = _AIMS[len(self._made) % len(_AIMS)]
+        values = _warped(estimates, aim)
         while regions := [region for region in self._regions if self._has_room(region)]:
-            region, settings = self._choose(regions, values, estimates.seen)
+            region, settings = self._choose(regions, values, estimates.seen, aim)
             setting = next(filter(self._claim, settings), None)
             if setting is not None:
                 return self._record(region, [setting, *filter(self._claim, region.space.rungs(*setting))])
@@ -110,7 +116,7 @@ class Proposer:
         return sum(len(each.heads) for each in self._regions if each.space.quota is None) < self._n_iter
 
     def _choose(
-        self, regions: list[_Region], values: Array, seen: Array
+        self, regions: list[_Region], values: Array, seen: Array, aim: Aim
     ) -> tuple[_Region, Iterable[Setting]]:
         def unexplored(region: _Region) -> bool:
             wanted = self._n_initial or min(len(region.space.varying) + 2, 8)
@@ -127,7 +133,11 @@ class Proposer:
         else:
             counts = seen.sum(axis=1)
             best = values[counts == counts.max()].max()
-            offers = [region.surrogate.suggest(region.evidence(values, seen, best)) for region in informed]
+            if aim == "rival" and len(informed) > 1:
+                rivals = sorted(informed, key=lambda region: -np.nanmax(values[region.rows]))[1:]
+                informed = [rivals[len(self._made) // len(_AIMS) % len(rivals)]]
+                best = np.nanmax(values[informed[0].rows])
+            offers = [each.surrogate.suggest(each.evidence(values, seen, best, aim)) for each in informed]
             at = max(range(len(offers)), key=lambda at: offers[at][1])
             region, points = informed[at], offers[at][0]
         starts = (region.starts.popleft() for _ in range(len(region.starts)))
@@ -152,7 +162,7 @@ class Proposer:
         return Proposal(self._regions.index(region), settings)
 
 
-def _warped(estimates: Estimates) -> Array:
+def _warped(estimates: Estimates, aim: Aim) -> Array:
     """Scores on a scale that keeps the best apart and squeezes the rest. A failure is worst of all."""
     means, counts = estimates.means, estimates.seen.sum(axis=1)
     values = np.full(len(means), np.nan)
@@ -162,6 +172,7 @@ def _warped(estimates: Estimates) -> Array:
     gaps = means[scored].max() - means[scored]
     scale = np.quantile(gaps[gaps > 0], _NEAR_THE_BEST) if gaps.any() else 1.0
     # Without a floor, results that crowd round one peak would make everything else look hopeless.
-    values[scored] = -np.log1p(gaps / max(scale, _FLOOR * estimates.standard_error))
+    floor = max(_FLOOR * estimates.standard_error, _BROAD_FLOOR * estimates.noise * (aim == "broad"))
+    values[scored] = -np.log1p(gaps / max(scale, floor))
     values[~scored & (counts > 0)] = values[scored].min() - 0.5
     return (values - np.nanmean(values)) / (np.nanstd(values) or 1.0)

@@ -14,7 +14,7 @@ from parsearch.strategies.racing import Course, Heat, Race
 from parsearch.strategies.standings import Caution
 
 #: A good point that is dropped by bad luck costs little, since its neighbours will be proposed.
-BOLD = Caution(first_folds=1, deviations=0.7, indifference=0.0, pooled_share=0.0)
+BOLD = Caution(first_folds=1, deviations=0.8, indifference=0.0, pooled_share=0.0)
 
 
 @dataclass(frozen=True)

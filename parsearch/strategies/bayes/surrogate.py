@@ -1,9 +1,12 @@
 """The contract between a Bayesian search and the model that proposes its points."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, TypeAlias
 
 from parsearch.core.records import Array
+
+#: What a proposal is for: small gains near the best, broad trends, or a category that is not the leader's.
+Aim: TypeAlias = Literal["fine", "broad", "rival"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Evidence:
     #: Every proposal so far, and the processor seconds of one fit of each: NaN where not to be used.
     proposed: Array
     seconds: Array
+    aim: Aim
 
 
 class Surrogate(Protocol):
