@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its work only when it runs, so that ``--help`` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -12,6 +14,7 @@ from parsearch import __version__
 from parsearch.cli.compare import compare_command
 from parsearch.cli.doctor import doctor
 from parsearch.cli.failures import Commands
+from parsearch.core.imports import without_collections
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -75,6 +78,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A label must not crash an ASCII terminal.
+    atexit.register(gc.freeze)  # Python's last collections would go through every imported module.
 
 
 main.add_command(doctor)
@@ -151,7 +155,8 @@ def run(config: Path | None, as_json: bool, **options: Any) -> None:
 
     settings = load_settings(config, options)
 
-    from parsearch.cli.run import run_table
+    with without_collections():
+        from parsearch.cli.run import run_table
 
     run_table(settings, as_json)
 
@@ -178,8 +183,9 @@ def predict(
     Columns are matched by name, and others are ignored. Loading a model runs code, so use only folders that
     you trust.
     """
-    from parsearch.cli.predict import predict_table
-    from parsearch.cli.settings import load_reading
+    with without_collections():
+        from parsearch.cli.predict import predict_table
+        from parsearch.cli.settings import load_reading
 
     predict_table(folder, data, out, probabilities, keep, load_reading(how))
 

@@ -10,13 +10,16 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
+from threadpoolctl import threadpool_limits
 
-from parsearch.core.sklearn_private import VERSION
+from parsearch.core.sklearn_private import VERSION, MetricScorer
 from parsearch.estimators.evaluated import REGRESSION_METRICS
 from parsearch.estimators.positive import with_pos_label
+from parsearch.planning.metrics import Target, quick_version
 from parsearch.tables.problem import Problem
 from parsearch.tables.target import BINARY_METRICS
 
@@ -37,7 +40,9 @@ def fit_winner(pipeline: Pipeline, problem: Problem, rows: Any) -> Pipeline:
     if problem.classifying and only_margins and harmless and (smallest := y.value_counts().min()) > 1:
         folds = StratifiedKFold(min(smallest, 3), shuffle=True, random_state=problem.seed)
         pipeline.set_params(model=CalibratedClassifierCV(model, method=method, cv=folds, ensemble=False))
-    return pipeline.fit(X, y)
+    # Its solver alternates between NumPy's BLAS and SciPy's, whose waiting threads slow each other down.
+    with threadpool_limits(1 if isinstance(model, LogisticRegression) else None, "blas"):
+        return pipeline.fit(X, y)
 
 
 def score_holdout(model: Pipeline, problem: Problem) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -138,6 +143,11 @@ class _Replay(BaseEstimator):
 
     def score_rows(self, rows: Any) -> float:
         """The score on some of the rows, or NaN where the metric has none, as ROC AUC on one class."""
+        scorer = self.scorer
+        if type(scorer) is MetricScorer and scorer._response_method == "predict":
+            quick = quick_version(scorer._score_func, scorer._kwargs)
+            if quick and (value := quick(Target(self.truth[rows]), self.predicted[rows])) is not None:
+                return float(scorer._sign * value)
         try:
             with warnings.catch_warnings(action="ignore"):
                 return float(self.scorer(self, np.arange(len(self.truth))[rows], self.truth[rows]))

@@ -78,7 +78,10 @@ def write_csv(frame: pd.DataFrame, destination: Path | IO[str], separator: str =
         risky = isinstance(value, str) and _FORMULA.match(value) and not _HARMLESS.fullmatch(value)
         return "'" + value if risky else value
 
-    columns = [values if values.dtype.kind in "biufM" else values.map(inert) for _, values in frame.items()]
+    columns = [
+        values.map(inert) if any(inert(text) != text for text in _texts(values)) else values
+        for _, values in frame.items()
+    ]
     safe = pd.concat(columns, axis=1, keys=map(inert, frame.columns))
     # With "\r" in the line ending, a lone "\r" in a cell is quoted too, and so cannot start a row.
     lone_return = any("\r" in text for values in (*columns, safe.columns) for text in _texts(values))

@@ -24,7 +24,8 @@ def is_ascii(cells: pa.Array) -> bool:
 
 def without(cells: pa.Array, marks: Collection[object]) -> pa.Array:
     """Replace the given values by nulls."""
-    return only(cells, pc.invert(pc.is_in(cells, pa.array(list(marks), cells.type))))
+    marked = pc.is_in(cells, pa.array(list(marks), cells.type))
+    return only(cells, pc.invert(marked)) if pc.any(marked).as_py() else cells
 
 
 def only(cells: pa.Array, mask: pa.Array) -> pa.Array:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from parsearch.core.imports import without_collections
 from parsearch.tables.columns import ColumnReader
 from parsearch.tables.errors import InputError
 from parsearch.tables.layout import Grid, check_width, lay_out, unique_names
@@ -72,7 +73,8 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
     """
     path, options = Path(path), options or ReadOptions()
     try:
-        grid, details = _read_grid(path, options)
+        with without_collections():  # Each row is a new list, and none is in a cycle.
+            grid, details = _read_grid(path, options)
         return _type_columns(grid, details, options)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
