@@ -6,11 +6,11 @@ from typing import Any
 
 from parsearch.core import specs
 from parsearch.core.records import Estimator
+from parsearch.planning.planner import SIZE_PARAMETERS
 from parsearch.sharing.registry import find_rule
 from parsearch.strategies.bayes.space import Ladder, Space
 
-_SIZES = ("n_estimators", "max_iter")
-_COUNTS = (*_SIZES, "n_neighbors")
+_COUNTS = (*SIZE_PARAMETERS, "n_neighbors")
 
 
 def with_savings(space: Space, estimator: Estimator, share: bool | str) -> Space:
@@ -43,6 +43,6 @@ def with_savings(space: Space, estimator: Estimator, share: bool | str) -> Space
     if free:
         own = min(free, key=lambda name: name not in _COUNTS)
         ladder = Ladder(
-            free[own], own in _COUNTS, own in _SIZES, lambda params: is_free(prefix + own, params)
+            free[own], own in _COUNTS, own in SIZE_PARAMETERS, lambda params: is_free(prefix + own, params)
         )
     return replace(space, ladder=ladder, stem=before)

@@ -11,7 +11,7 @@ from parsearch.strategies.racing import Course, FixedRace
 
 def course_of(run: SearchRun, folds: Sequence[int], repeatable: bool) -> Course:
     """The metric that counts is the one that ``refit`` names, or else the first."""
-    session, refit = run.session, run.search.refit
+    session, refit = run.session, getattr(run.search.refit, "metric", run.search.refit)
 
     def score(outcome: Outcome) -> float:
         scores = outcome.scores

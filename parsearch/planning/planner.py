@@ -26,7 +26,7 @@ T = TypeVar("T")
 _MOST_FITS_IN_SEQUENCE = 8
 _SMALL_FIT_BYTES = 2**19
 _MOST_VARIANTS_IN_NODE = 16
-_SIZE_PARAMETERS = ("n_estimators", "max_iter")
+SIZE_PARAMETERS = ("n_estimators", "max_iter")
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +121,7 @@ class Planner:
             return None
         params = specs.parameters(estimator)
         size = max(
-            (params[key] for key in _SIZE_PARAMETERS if isinstance(params.get(key), Integral)), default=1
+            (params[key] for key in SIZE_PARAMETERS if isinstance(params.get(key), Integral)), default=1
         )
         texts = {key: self._describe(value) for key, value in params.items()}
         # One invalid value must fail alone, so it never joins a family.

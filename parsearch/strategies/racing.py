@@ -18,6 +18,7 @@ from parsearch.core.strategy import Strategy
 from parsearch.strategies.standings import Caution, Standings
 
 _LAG_PER_SLOT = 4
+_REQUESTS_AT_ONCE = 8
 _HEATS_PER_SLOT = 8
 _HEATS_UNDER_BUDGET = 256
 
@@ -105,13 +106,16 @@ class Race(Strategy):
             for step in [step for step in self._steps if step.arrived]:
                 self._read(step)
         lag = 1 if slots == 1 else _LAG_PER_SLOT * slots
-        while True:
+        # In a fixed order, waiting would teach a request nothing. Asking now lets short fits share a task.
+        requests: list[Request] = []
+        while len(requests) < (_REQUESTS_AT_ONCE if ordered else 1):
             if not (ordered and len(self._steps) >= lag) and (heat := self._next_heat(slots)):
-                return [self._request(heat, slots)]
-            if self._steps and self._steps[0].arrived:
+                requests.append(self._request(heat, slots))
+            elif self._steps and self._steps[0].arrived:
                 self._read(self._steps[0])
             elif self._steps or not self._readmit():
-                return []
+                break
+        return requests
 
     def _next_heat(self, slots: int) -> Heat | None:
         while self._ready and (self._depth_first or not self._open):

@@ -8,7 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.svm import SVC
 
-from parsearch import GridSearchCV, RandomizedSearchCV
+from parsearch import GridSearchCV, RandomizedSearchCV, one_standard_error
 from parsearch.core.records import Ask, Candidate, Outcome
 from parsearch.strategies.bayes.strategy import BOLD
 from parsearch.strategies.racing import Course, FixedRace
@@ -28,13 +28,12 @@ def run_race(scores, slots=2, arrival=0, ordered=True, stuck=None):
     race = FixedRace(course, lambda _: [[Candidate(row, {})] for row in range(len(scores))], budgeted=False)
     random, asked, flying = np.random.default_rng(arrival), [], []
     while True:
-        for request in race.propose(slots, len(flying)):
+        requests = race.propose(slots, len(flying))
+        for request in requests:
             fits = [(each.index, fold) for each in request.candidates for fold in request.folds]
             asked += fits
             flying += [fit for fit in fits if fit != stuck]
-            if random.random() < 0.7:
-                break
-        else:
+        if not requests or random.random() > 0.7:
             if not flying:
                 return asked, spared
             row, fold = flying.pop(random.integers(len(flying)))
@@ -125,3 +124,10 @@ def test_the_lucky_start_of_a_dropped_candidate_holds_nobody_back():
     assert standings.contenders([lucky, newcomer]) == [lucky]
     standings.drop([lucky])
     assert standings.contenders([newcomer]) == [newcomer]
+
+
+def test_the_metric_that_chooses_the_winner_is_the_one_raced_on():
+    scoring = {"large": lambda model, X, y: model.C, "small": lambda model, X, y: -model.C}
+    refit = one_standard_error(metric="small")
+    search = GridSearchCV(SVC(), {"C": [1, 2, 3, 4]}, scoring=scoring, refit=refit, race=True, n_jobs=1)
+    assert search.fit(*load_iris(return_X_y=True)).best_params_ == {"C": 1}
