@@ -36,7 +36,9 @@ def fit_winner(pipeline: Pipeline, problem: Problem, rows: Any) -> Pipeline:
     # A temperature leaves the predicted class as it was. It came with scikit-learn 1.8, and the sigmoid that
     # stands in for it before would undo the class weights that the search chose.
     method = "temperature" if VERSION >= (1, 8) else "sigmoid"
-    harmless = method == "temperature" or getattr(model, "class_weight", None) is None
+    weights = getattr(model, "class_weight", None)
+    # Calibration numbers the classes, so weights that name them would no longer match.
+    harmless = weights is None or (method == "temperature" and not isinstance(weights, dict))
     if problem.classifying and only_margins and harmless and (smallest := y.value_counts().min()) > 1:
         folds = StratifiedKFold(min(smallest, 3), shuffle=True, random_state=problem.seed)
         pipeline.set_params(model=CalibratedClassifierCV(model, method=method, cv=folds, ensemble=False))

@@ -89,9 +89,11 @@ def write_csv(frame: pd.DataFrame, destination: Path | IO[str], separator: str =
 
 
 def _texts(values: Any) -> list[str]:
-    return (
-        [] if values.dtype.kind in "biufM" else [value for value in values.unique() if isinstance(value, str)]
-    )
+    if values.dtype.kind in "biufM":
+        return []
+    # A column of objects may hold lists, such as the sizes of layers, which cannot be hashed.
+    cells = values.tolist() if values.dtype == object else values.unique()
+    return list({cell for cell in cells if isinstance(cell, str)})
 
 
 def check_destination(out: Path, inputs: Sequence[Path], suffixes: Sequence[str]) -> None:

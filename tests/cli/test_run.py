@@ -294,3 +294,15 @@ def test_giving_the_winner_probabilities_keeps_its_class_weights(here, monkeypat
     summary = run("rare.csv", "--target", "rare", "--model", "svm", "--n-iter", 1)
     assert summary["best_params"]["class_weight"] == "balanced"
     assert summary["holdout"]["metrics"]["recall"] > 0.5
+
+
+def test_parameters_may_be_lists_and_mappings(here):
+    layers = {"estimator": "sklearn.neural_network.MLPClassifier", "params": {"max_iter": 5}}
+    weighted = {"estimator": "sklearn.svm.SVC", "space": {"class_weight": [{"left": 2}, None]}}
+    models = [layers | {"space": {"hidden_layer_sizes": [[3], [3, 2]]}}, weighted]
+    Path("config.json").write_text(json.dumps({"models": models, "search": "grid"}))
+    run(*SMALL, "--config", "config.json", "--out", "run")
+    results = pd.read_csv("run/results.csv")
+    assert set(results["param_hidden_layer_sizes"].dropna()) == {"[3]", "[3, 2]"}
+    assert (results["status"] == "complete").sum() == 4
+    invoke("report", "run")
