@@ -224,7 +224,9 @@ class Resuming(Strategy):
 
 def _versions() -> dict[str, str | None]:
     libraries = {name: library_release(name) for name in _LIBRARIES}
-    return {"python": PYTHON, "parsearch": RESULTS_SINCE, **libraries}
+    # With these releases, 0.1.0 stored wrong scores for extra trees on data with gaps.
+    mended = "+gaps" if str(libraries["sklearn"]).startswith(("1.7.", "1.8.")) else ""
+    return {"python": PYTHON, "parsearch": RESULTS_SINCE + mended, **libraries}
 
 
 def _identify(value: Any, role: str) -> str:

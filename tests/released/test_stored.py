@@ -69,6 +69,11 @@ def test_a_grid_search_resumes_in_a_later_release_with_no_fit_repeated(tmp_path,
     assert "max_depth" in search.history_.to_frame()["error"].dropna().iloc[0]
 
 
+def test_scores_that_have_since_been_corrected_are_not_reused(monkeypatch):
+    monkeypatch.setattr(resuming, "library_release", lambda name: "1.8.0")
+    assert resuming._versions()["parsearch"] != "0.1.0"
+
+
 @pytest.mark.parametrize(
     ("value", "digest"),
     [
