@@ -13,7 +13,7 @@ bench.journal = journal_cost
 bench.models = tables models
 bench.reading = tables reading
 bench.scaling = scaling
-bench.simulated = simulated
+bench.simulated = simulated --reuse
 bench.sweep = sweep
 
 BENCHMARKS := $(patsubst bench.%,%,$(sort $(filter bench.%,$(.VARIABLES))))
