@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion
+from sklearn.utils import get_tags
 
 from parsearch.core import specs
 from parsearch.core.records import Estimator
@@ -48,6 +49,9 @@ class _Branch:
 
     def __sklearn_clone__(self) -> "_Branch":
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self._spec)
 
     def fit(self, X: Any, y: Any = None) -> "_Branch":
         self.fit_transform(X, y)
