@@ -18,7 +18,7 @@ DELIBERATE_DIFFERENCES = {
     "test_search_callbacks_with_partial_fit_failures": _OTHER_PROCESS,
     "test_custom_run_search": "It expects no fitted attributes beyond scikit-learn's, and there is work_.",
 }
-if VERSION < (1, 8):
+if VERSION < (1, 9):
     DELIBERATE_DIFFERENCES["test_random_search_bad_cv"] = "The message has the wording of later releases."
 
 
