@@ -125,7 +125,7 @@ class Grove:
         if getattr(template, "is_categorical_", None) is not None:
             return False
         self._X = check_array(training.X, dtype=np.float32, order="F", ensure_all_finite=False)
-        # Its own answer, since in scikit-learn 1.7 that can overlook a column, which changes the trees.
+        # Its own answer, since before scikit-learn 1.9 that can overlook a column, which changes the trees.
         self._missing = self.member._compute_missing_values_in_feature_mask(self._X)
         y = np.asarray(training.y).ravel()
         self._classes = len(getattr(template, "classes_", ()))
@@ -212,7 +212,9 @@ class Grove:
             began = thread_time()
             weights = self._weights
             if self.forest and self.template.bootstrap:
-                weights = self._bag(index, generator).astype(np.float64)
+                counts = self._bag(index, generator).astype(np.float64)
+                # From scikit-learn 1.9 the weights decide the draw. Before, they multiply its counts.
+                weights = counts if weights is None or VERSION >= (1, 9) else weights * counts
             if isinstance(self.seeds[index], Integral):
                 generator.seed(self.seeds[index])
             else:

@@ -189,17 +189,16 @@ def test_an_unseeded_search_resumes_as_it_began(journal, name, space, keywords):
 
 
 def test_skipped_candidates_do_not_shift_the_seeds_of_the_rest(journal):
-    def search(**keywords):
+    def search(journal, count):
         np.random.seed(0)
         steps = sklearn.pipeline.make_pipeline(FunctionTransformer(), ExtraTreeClassifier(max_depth=2))
-        functions = {"functiontransformer__func": [np.sqrt, np.log, np.exp, np.square]}
-        return grid(estimator=steps, param_grid=functions, refit=False, share=True, **keywords)
+        functions = {"functiontransformer__func": [np.sqrt, np.log, np.exp, np.square][:count]}
+        return grid(journal, estimator=steps, param_grid=functions, refit=False)
 
-    with pytest.raises(KeyboardInterrupt):
-        search(journal=journal, time_budget=1000, on_result=stop_after(3))  # Candidate by candidate.
-    resumed = search(journal=journal)
-    assert 3 <= resumed.work_.resumed < 12
-    assert_same_results(resumed, search(journal=None))
+    search(journal, 1)
+    resumed = search(journal, 4)
+    assert resumed.work_.resumed == 3
+    assert_same_results(resumed, search(None, 4))
 
 
 def test_a_journal_changes_no_draw(journal):

@@ -51,3 +51,14 @@ def test_extra_trees_on_columns_whose_gaps_share_their_rows():
     ours = GridSearchCV(forest, grid, n_jobs=1, scoring="neg_log_loss").fit(gaps, y)
     assert_same_results(ours, model_selection.GridSearchCV(forest, grid, scoring="neg_log_loss").fit(gaps, y))
     assert ours.work_.shared
+
+
+def test_a_weight_counts_although_the_first_tree_never_draws_its_row():
+    forest, (train, test) = ensemble.RandomForestClassifier(random_state=0), np.split(np.arange(120), [90])
+    drawn = forest.set_params(n_estimators=1).fit(X[train], y[train]).estimators_samples_[0]
+    weights = np.where(np.isin(np.arange(120), drawn), 1.0, 9.0)
+    options = {"param_grid": {"n_estimators": [3, 9]}, "cv": [(train, test)], "scoring": "neg_brier_score"}
+    ours = GridSearchCV(forest, n_jobs=1, **options).fit(X, y, sample_weight=weights)
+    assert_same_results(
+        ours, model_selection.GridSearchCV(forest, **options).fit(X, y, sample_weight=weights)
+    )

@@ -17,7 +17,7 @@ def send(channel: socket.socket, message: Any, descriptors: Sequence[int] = ()) 
     plain = isinstance(message, bytes)
     body = message if plain else pickle.dumps(message, protocol=5)
     head = _HEAD.pack(len(body), plain)
-    first = [head, memoryview(body)[:_FIRST_BYTES]]
+    first = [head, body[:_FIRST_BYTES]]
     sent = socket.send_fds(channel, first, descriptors) if descriptors else channel.sendmsg(first)
     if rest := memoryview(body)[sent - len(head) :]:
         channel.sendall(rest)

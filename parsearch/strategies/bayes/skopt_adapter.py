@@ -32,7 +32,11 @@ class SkoptSurrogate:
             for axis in self._choices
         ]
         seed = int(self._random.integers(2**31))
-        return skopt.Optimizer(dimensions, **{**self._options, "n_initial_points": 1, "random_state": seed})
+        options = {"base_estimator": "GP", **self._options, "n_initial_points": 1, "random_state": seed}
+        # Optimizer would pass its process n_jobs, which that refuses from scikit-learn 1.10.
+        if options["base_estimator"] in ("GP", "gp"):
+            options["base_estimator"] = skopt.utils.cook_estimator("GP", dimensions, random_state=seed)
+        return skopt.Optimizer(dimensions, **options)
 
     def suggest(self, evidence: Evidence) -> tuple[Array, float]:
         point = np.full((1, len(self._space.axes)), 0.5)
