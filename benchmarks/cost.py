@@ -27,7 +27,6 @@ from benchmarks.harness import (
     Record,
     ResultLog,
     RunFailed,
-    alternate,
     describe_environment,
     markdown_table,
     parsearch_revision,
@@ -79,10 +78,8 @@ def _version(search: str) -> str:
     return metadata.version(_PACKAGES.get(search, search))
 
 
-def compare(
-    table: str, searches: list[str], n_iter: int, n_seeds: int, log: ResultLog, quick: bool
-) -> SearchComparison:
-    """Each run has a process of its own. With `quick`, a library's runs share one, to spare its start-up."""
+def compare(table: str, searches: list[str], n_iter: int, n_seeds: int, log: ResultLog) -> SearchComparison:
+    """Each library has a process of its own."""
     problem = TABLES[table]
     recipe = joblib.hash((problem.rows, problem.estimator, problem.spaces, problem.scoring))
     keys = {
@@ -95,14 +92,11 @@ def compare(
         }
         for search in searches
     }
-    if quick:
-        ours = [search for search in searches if search in SEARCHES]
-        libraries = [ours, *([search] for search in searches if search in PEERS)]
-        batches = [(library, list(range(n_seeds))) for library in libraries if library]
-    else:
-        batches = [([search], [seed]) for seed, search in alternate(searches, n_seeds)]
+    ours = [search for search in searches if search in SEARCHES]
+    libraries = [ours, *([search] for search in searches if search in PEERS)]
     runs: list[Run] = []
-    for names, seeds in batches:
+    seeds = list(range(n_seeds))
+    for names in filter(None, libraries):
         if not all(log.matching(**keys[name], seed=seed) for name in names for seed in seeds):
             try:
                 made = run_fresh(
@@ -122,6 +116,7 @@ def compare(
 
 
 def main(arguments: list[str] | None = None) -> int:
+    from benchmarks.cost_summary import summary_plot, summary_table
     from parsearch.report.cost_plot import plot_costs
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -140,8 +135,9 @@ def main(arguments: list[str] | None = None) -> int:
     name = "cost-quick" if options.quick else "cost"
     log, failed = ResultLog(name, options.results), False
     options.results.mkdir(parents=True, exist_ok=True)
+    comparisons = {}
     for table in plan["tables"]:
-        comparison = compare(table, plan["searches"], plan["n_iter"], plan["seeds"], log, options.quick)
+        comparison = comparisons[table] = compare(table, plan["searches"], plan["n_iter"], plan["seeds"], log)
         failed |= any(run.error for run in comparison.runs)
         plot = options.results / f"{name}-{table}.png"
         plot_costs(comparison, PEERS, f"{table}, {plan['n_iter']} candidates.").savefig(plot)
@@ -152,6 +148,10 @@ def main(arguments: list[str] | None = None) -> int:
             f"Plot: {plot}\n",
             sep="\n\n",
         )
+    if len(comparisons) > 1 and "scikit-learn" in plan["searches"]:
+        plot = options.results / f"{name}.png"
+        summary_plot(comparisons, PEERS).savefig(plot)
+        print("## All tables", summary_table(comparisons, "scikit-learn"), f"Plot: {plot}\n", sep="\n\n")
     peers = {_PACKAGES[search]: _version(search) for search in plan["searches"] if search in _PACKAGES}
     print(describe_environment(), ", ".join(f"{package} {version}" for package, version in peers.items()))
     return int(failed)

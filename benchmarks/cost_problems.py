@@ -48,7 +48,7 @@ _MORE = [
     ),
 ]
 
-#: By the name of the table.
+#: By the name of the table. Where two problems have one table, the later is used.
 TABLES = {problem.load.__name__: problem for problem in (*PROBLEMS.values(), *_MORE)}
 
 

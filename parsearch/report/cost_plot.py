@@ -1,6 +1,6 @@
 """Scores against what they cost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
     from parsearch.report.cost import SearchComparison
 
-_PEER_LINE = {"color": "#a3acb9", "linewidth": 1, "zorder": 1.5}
-_PEER_DOT: dict[str, Any] = {"markerfacecolor": "white", "markeredgecolor": INK, "markersize": 5.5}
+Style = dict[str, Any]
+
+_PEER_LINE: Style = {"color": "#a3acb9", "linewidth": 1, "zorder": 1.5}
+_PEER_DOT: Style = {"markerfacecolor": "white", "markeredgecolor": INK, "markersize": 5.5}
 
 
 def plot_costs(comparison: "SearchComparison", peers: Collection[str] = (), title: str = "") -> Figure:
@@ -31,12 +33,9 @@ def plot_costs(comparison: "SearchComparison", peers: Collection[str] = (), titl
     gaps = {"wspace": 0.05, "hspace": 0.06}
     panels = figure.subplots(len(SCORES), len(COSTS), sharex="col", sharey="row", gridspec_kw=gaps)
     table = comparison.table()
-    colours, markers = cycle(PALETTE), cycle("s^DvP*")
     lines = {}
-    for search, figures in table.iterrows():
-        peer = search in peers
-        line: dict[str, Any] = _PEER_LINE if peer else {"color": next(colours), "linewidth": 2}
-        dot = {"marker": next(markers), **_PEER_DOT} if peer else {"marker": "o", "markersize": 7.5}
+    for search, (line, dot) in styles(table.index, peers).items():
+        peer, figures = search in peers, table.loc[search]
         lines[search] = Line2D([], [], **line, **dot)
         for row, score in zip(panels, SCORES, strict=True):
             for ax, cost in zip(row, COSTS, strict=True):
@@ -50,7 +49,7 @@ def plot_costs(comparison: "SearchComparison", peers: Collection[str] = (), titl
         row[0].set_ylabel(f"{name}\n{label(comparison.metric, 40)}", color=INK)
         row[0].set_ylim(*_limits(table, score))
         for ax in row:
-            _style(ax)
+            style_axes(ax)
     for top, bottom, (cost, name) in zip(*panels, COSTS.items(), strict=True):
         mark = top.axhline(comparison.target, color=MUTED, linestyle=":", linewidth=1)
         bottom.set_xlabel(name if cost == "fits" else f"{name} (s)", color=INK)
@@ -60,6 +59,17 @@ def plot_costs(comparison: "SearchComparison", peers: Collection[str] = (), titl
         label(f"{title} {comparison.notes()[0]}".strip(), 150), x=0.01, ha="left", color=INK, size=11
     )
     return figure
+
+
+def styles(searches: Iterable[str], peers: Collection[str]) -> dict[str, tuple[Style, Style]]:
+    """The keywords for each search's line, and for its dot."""
+    colours, markers = cycle(PALETTE), cycle("s^DvP*")
+    return {
+        search: (_PEER_LINE, {"marker": next(markers), **_PEER_DOT})
+        if search in peers
+        else ({"color": next(colours), "linewidth": 2}, {"marker": "o", "markersize": 7.5})
+        for search in searches
+    }
 
 
 def _limits(table: "pd.DataFrame", score: str) -> tuple[float, float]:
@@ -72,7 +82,7 @@ def _limits(table: "pd.DataFrame", score: str) -> tuple[float, float]:
     return ends.min() - 0.35 * span, ends.max() + 0.12 * span
 
 
-def _style(ax: Any) -> None:
+def style_axes(ax: Any) -> None:
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
