@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import parsearch
 from parsearch import GridSearchCV, read_journal
+from parsearch.engine import costs
 from tests.parity.compare import assert_same_results
 
 X, y = load_iris(return_X_y=True)
@@ -175,7 +176,9 @@ SPACE = {"max_depth": randint(1, 6), "min_samples_leaf": randint(1, 3)}
         ("BayesSearchCV", {"max_depth": (1, 9), "ccp_alpha": (0.0, 0.3)}, {"n_iter": 8}),
     ],
 )
-def test_an_unseeded_search_resumes_as_it_began(journal, name, space, keywords):
+def test_an_unseeded_search_resumes_as_it_began(journal, name, space, keywords, monkeypatch):
+    monkeypatch.setattr(costs, "_SHORTEST_BATCH", 0)  # On a fast machine, one batch could hold every fit.
+
     def search(seed, **more):
         np.random.seed(seed)
         options = {"cv": KFold(5, shuffle=True), "n_jobs": 1, "refit": False, **keywords, **more}
