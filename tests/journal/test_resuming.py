@@ -177,7 +177,7 @@ SPACE = {"max_depth": randint(1, 6), "min_samples_leaf": randint(1, 3)}
     ],
 )
 def test_an_unseeded_search_resumes_as_it_began(journal, name, space, keywords, monkeypatch):
-    monkeypatch.setattr(costs, "_SHORTEST_BATCH", 0)  # On a fast machine, one batch could hold every fit.
+    monkeypatch.setattr(costs, "_SHORTEST_BATCH", 1e-6)  # Or one batch could hold every fit.
 
     def search(seed, **more):
         np.random.seed(seed)
