@@ -91,9 +91,11 @@ class Backlog:
         # If they prove slow, all the slots hand the rest back at about the same time.
         dealt = fixed and idle > 0 and len(self._pending) == 1 and not self.costs.known
         most_units = ceil(self._length / idle) if dealt else _MOST_UNITS
-        self._promote(slots, budget)
+        if slots > 1:
+            self._promote(slots, budget)
         runs: list[list[Unit]] = []
         inputs: set[int] = set()
+        local: dict[_Node, None] = {}
         seconds, units = 0.0, 0
         while (unit := self._next()) is not None:
             node = self._needed(unit)
@@ -110,23 +112,25 @@ class Backlog:
             if node is not None and prepare:
                 return self._prepare(node, unit)
             runs.append([unit, *self._following(unit, node)])
+            local |= dict.fromkeys(() if self._exports else self._chain(unit))
             for each in runs[-1]:
                 inputs.update(self._take(each))
             seconds, units = seconds + cost, units + len(runs[-1])
-        return Task(next(self._task_ids), runs, inputs=tuple(inputs), seconds=budget) if runs else None
+        kin = tuple(member for node in local if node.pending for member in node.variants.values())
+        return Task(next(self._task_ids), runs, None, tuple(inputs), kin, budget) if runs else None
 
     def _count(self, group: Group, folds: Sequence[int]) -> None:
         self._pending.setdefault(group, set()).update(folds)
         self._length += len(folds)
         first = group.members[0]
-        for depth, key in enumerate(group.nodes if self._exports else (), start=1):
+        for depth, key in enumerate(group.nodes, start=1):
             for fold in folds:
                 node = self._nodes.get((fold, key)) or self._nodes.setdefault((fold, key), _Node(depth))
                 node.pending += 1
                 node.variants.setdefault(first.stages[depth - 1].key, first)
 
     def _chain(self, unit: Unit) -> list[_Node]:
-        return [self._nodes[unit.fold, key] for key in unit.group.nodes] if self._exports else []
+        return [self._nodes[unit.fold, key] for key in unit.group.nodes]
 
     def _next(self) -> Unit | None:
         while self._front or self._promoted or self._waves:
@@ -149,7 +153,7 @@ class Backlog:
     def _needed(self, unit: Unit) -> _Node | None:
         """The prefix that must be computed before this unit, because other units need it too."""
         needed = None
-        for node in self._chain(unit):
+        for node in self._chain(unit) if self._exports else ():
             if node.state == "preparing":
                 return node
             if node.state != "new":
@@ -188,7 +192,7 @@ class Backlog:
         self._pending[unit.group].remove(unit.fold)
         if not self._pending[unit.group]:
             del self._pending[unit.group]
-        for key, node in zip(unit.group.nodes, self._chain(unit), strict=False):
+        for key, node in zip(unit.group.nodes, self._chain(unit), strict=True):
             node.pending -= 1
             if not node.pending:
                 del self._nodes[unit.fold, key]

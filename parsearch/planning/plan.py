@@ -66,6 +66,8 @@ class Task:
     prepare: Prepare | None = None
     #: The ids of the `Prepare` tasks whose output it can use. Without them it computes the prefix itself.
     inputs: tuple[int, ...] = ()
+    #: Where prefixes are not exported: members whose prefixes its own fits can serve, for later tasks.
+    kin: tuple[Member, ...] = ()
     seconds: float = 0.0
     #: Slots that have nothing else to do, this one included.
     threads: int = 1

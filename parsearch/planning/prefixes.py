@@ -100,7 +100,7 @@ class Prefixes:
         training = self.training(members, depth - 1, fold, whole[0], before, ask)
         watched = ask.train_scores or len(bench.job.scorers) > 1  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
-        wanted, room, made = before, bench.cache.limit // 4, 0
+        wanted, room, made, longest = before, bench.cache.limit // 4, 0, 0.0
         for variant in training.variants(variants, [each.stages[depth - 1].key for each in members]):
             if room < 0 and variant.position:  # The others would push earlier ones out of the cache.
                 continue
@@ -118,7 +118,8 @@ class Prefixes:
                 output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
             )
             key = (fold, members[variant.position].stages[depth - 1].key, ask.train_scores)
-            bench.cache.put(key, prefix, prefix.fit_seconds + test_seconds)
+            longest = max(longest, prefix.fit_seconds)  # Making a variant again takes the fit that served it.
+            bench.cache.put(key, prefix, longest + test_seconds)
             wanted = wanted if variant.position else prefix
             room, made = room - size_of(prefix), made + 1
             if room < 0 and wanted is not before:

@@ -30,7 +30,7 @@ def run_task(
         if task.prepare is not None:
             export = _prepare(Prefixes(bench, task.prepare.members, imports), task.prepare)
             report.exported = export is not None
-        prefixes = Prefixes(bench, [unit.group.members[0] for unit in task.units], imports)
+        prefixes = Prefixes(bench, [*(unit.group.members[0] for unit in task.units), *task.kin], imports)
         for run in task.runs:
             for unit in run:
                 on_unit(len(report.seconds))

@@ -9,6 +9,7 @@ from itertools import accumulate
 import pytest
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import make_regression
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.pipeline import Pipeline
 
 from parsearch import GridSearchCV
@@ -25,6 +26,12 @@ def test_each_prefix_is_fitted_once_on_each_fold(where, tmp_path, seconds):
     search = GridSearchCV(Pipeline(steps), grid, cv=3, refit=False, **where).fit(X, y)
     assert Counter(notes(log)) == {"a 1.0": 3, "b 1": 3, "b 2": 3}
     assert search.work_.steps_run == search.explain(X, y).steps_planned == 9
+
+
+def test_one_fit_serves_a_steps_variants_although_each_has_its_own_task(where):
+    pipeline = Pipeline([("select", SelectKBest(f_regression)), ("m", NotedSleeper(seconds=0.06))])
+    search = GridSearchCV(pipeline, {"select__k": [1, 2, 3]}, cv=3, refit=False, **where).fit(X, y)
+    assert search.work_.steps_run == 3
 
 
 def test_each_branch_is_fitted_once_on_each_fold(where, tmp_path):
