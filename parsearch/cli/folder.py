@@ -5,14 +5,16 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from parsearch.cli.output import replacing, to_json
 from parsearch.cli.settings import RunSettings
 from parsearch.tables.errors import InputError
-from parsearch.tables.problem import Problem
+
+if TYPE_CHECKING:
+    from parsearch.tables.problem import Problem
 
 FORMAT = 1
 
@@ -75,7 +77,7 @@ class RunFolder:
             (self / name).unlink(missing_ok=True)
 
 
-def identify(problem: Problem, settings: RunSettings) -> dict[str, Any]:
+def identify(problem: "Problem", settings: RunSettings) -> dict[str, Any]:
     """What makes a run the run that it is. Where it runs, for how long, and how its file was saved do not."""
     data = hashlib.sha256(repr([problem.y.name, *problem.X.columns]).encode())
     for part in (problem.X, problem.y):

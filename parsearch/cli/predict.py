@@ -15,11 +15,12 @@ from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder
 from parsearch.cli.output import Terminal, check_destination, replacing, write_csv
 from parsearch.cli.settings import Reading
+from parsearch.core.imports import without_collections
 from parsearch.tables.errors import InputError, counted, listing, quoted
 from parsearch.tables.layout import unique_names
 from parsearch.tables.options import Column, find_column, match_name
-from parsearch.tables.preparation import respell_categories
 from parsearch.tables.reading import Table, read_table
+from parsearch.tables.respelling import respell_categories
 
 _ROWS_AT_ONCE = 50_000
 _FORMATS = (".csv", ".tsv", ".parquet", ".txt", ".gz", "")
@@ -68,7 +69,7 @@ def _load(folder: RunFolder, terminal: Terminal) -> Any:
         f"{name}=={version}" for name, version in folder.read(files.SUMMARY)["libraries"].items()
     )
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, without_collections():
             model = joblib.load(folder / files.MODEL)
     except Exception as error:  # Unpickling can raise anything.
         raise RunError(

@@ -37,7 +37,7 @@ class Grid:
 
 def lay_out(source: Iterator[Row], options: ReadOptions) -> Grid:
     """Separate the header from the data, and gather the data into columns."""
-    rows = (row for row in source if any(map(str.strip, row[1])))
+    rows = (row for row in source if "".join(row[1]).strip())
     head = list(islice(rows, _HEAD_ROWS))
     if not head:
         raise InputError("The file is empty.")

@@ -1,6 +1,7 @@
 """Read numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, $5 and 7%."""
 
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -30,7 +31,8 @@ class NumberCells:
 
     cells: pa.Array
     percent: pa.Array | None
-    plain: bool
+    floats: pa.Array | None
+    """The values, if every cell is a bare number whose point can only be a decimal one."""
     decimal: str | None
     undecided: int | None
     """The position of a value such as 1.234, if nothing in the column says which mark is the decimal one."""
@@ -40,11 +42,10 @@ class NumberCells:
 
         ``decimal`` settles the values that read both ways. With ``strict``, no other mark is accepted.
         """
-        if self.plain and decimal == ".":
-            values = pc.cast(self.cells, pa.float64())
-        else:
-            marks = [decimal] if strict else [decimal, "," if decimal == "." else "."]
-            values = pc.coalesce(*(self._read(mark) for mark in marks))
+        if self.floats is not None and decimal == ".":
+            return self.floats
+        marks = [decimal] if strict else [decimal, "," if decimal == "." else "."]
+        values = pc.coalesce(*(self._read(mark) for mark in marks))
         if self.percent is not None:
             values = pc.if_else(self.percent, pc.divide(values, 100), values)
         return only(values, pc.is_finite(values))
@@ -63,16 +64,16 @@ def looks_numeric(cells: pa.Array) -> bool:
 
 def study_numbers(cells: pa.Array) -> NumberCells:
     """Look through a column for its decimal mark."""
-    plain = pc.sum(matches(cells, _PLAIN), min_count=0).as_py() == len(cells) - cells.null_count
-    cells, percent = (cells, None) if plain else _standardise(cells)
+    with suppress(pa.ArrowInvalid):
+        floats, pointed = pc.cast(cells, pa.float64()), cells.filter(pc.match_substring(cells, "."))
+        if pc.all(pc.is_finite(floats), min_count=0).as_py() and share(pointed, _EITHER_WAY) < 1:
+            return NumberCells(cells, None, floats, "." if len(pointed) else None, None)
+    cells, percent = _standardise(cells)
     either = matches(cells, _EITHER_WAY)
-    if plain:
-        votes = {".": pc.sum(pc.and_not(pc.match_substring(cells, "."), either), min_count=0).as_py()}
-    else:
-        point, comma = (matches(cells, grammar) for grammar in _GRAMMARS.values())
-        votes = {".": pc.sum(pc.and_not(point, comma)).as_py(), ",": pc.sum(pc.and_not(comma, point)).as_py()}
+    point, comma = (matches(cells, grammar) for grammar in _GRAMMARS.values())
+    votes = {".": pc.sum(pc.and_not(point, comma)).as_py(), ",": pc.sum(pc.and_not(comma, point)).as_py()}
     decimal = max(votes, key=votes.__getitem__) if any(votes.values()) else None
-    return NumberCells(cells, percent, plain, decimal, None if decimal else first(either))
+    return NumberCells(cells, percent, None, decimal, None if decimal else first(either))
 
 
 def _standardise(cells: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -4,8 +4,6 @@ The steps learn only from the rows that they are fitted on. They are all objects
 skrub, so that a saved model loads where parsearch is not installed.
 """
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -18,7 +16,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from parsearch.tables.errors import listing, quoted
 from parsearch.tables.options import Column, ColumnType
 from parsearch.tables.problem import Problem
 
@@ -61,32 +58,6 @@ def prepare(problem: Problem, style: Preparation) -> Any:
     texts = names_of(problem.features, "text")
     sparse = style == "scaled" and (texts or len(problem.X) * width(problem, style) > _MOST_DENSE_CELLS)
     return ColumnTransformer(steps, sparse_threshold=1.0 if sparse else 0.0)
-
-
-def respell_categories(prepared: Any, X: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Spell new rows' categories as a fitted preparation knows them, and note those that it has never seen.
-
-    A round trip through a spreadsheet turns true into TRUE and 007 into 7.
-    """
-    steps = getattr(prepared, "named_transformers_", {}).get("categories")
-    if steps is None:
-        return X
-    respelt = {}
-    for name, known in zip(steps.feature_names_in_, map(set, steps[-1].categories_), strict=True):
-        keys = Counter(map(_loose_category, known))
-        alike = {key: value for value in known if keys[key := _loose_category(value)] == 1}
-        spelling = {
-            value: value if value in known else alike.get(_loose_category(value), value)
-            for value in X[name].dropna().unique()
-        }
-        respelt[name] = X[name].map(spelling)
-        if unseen := [value for value in spelling.values() if value not in known]:
-            notes.append(f"The model has never seen {listing(unseen, 3)} in {quoted(name)}.")
-    return pd.DataFrame({name: respelt.get(name, values) for name, values in X.items()})
-
-
-def _loose_category(value: str) -> str:
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", value).casefold()
 
 
 def names_of(features: Sequence[Column], kind: ColumnType) -> list[str]:

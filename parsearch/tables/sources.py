@@ -102,14 +102,16 @@ def _detect_encoding(content: bytes) -> str:
 
 
 def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
-    from clevercsv import Detector
-
     separator = "\t" if options.separator in ("tab", "\\t") else options.separator
     if (separator is not None and len(separator) != 1) or len(options.quote or "") > 1:
         raise InputError("--separator and --quote each take one character (or 'tab' for the separator).")
-    # Without these characters, the detector cannot take them for quotes or escapes.
-    sample = re.sub(r"['~\\\0]", "", sample)
-    dialect = Detector().detect(sample, delimiters=[separator] if separator else _SEPARATORS)
+    dialect = None
+    if any(other in sample for other in _SEPARATORS[1:]):  # Else there is nothing to decide.
+        from clevercsv import Detector  # Importing it takes as long as reading 100,000 rows.
+
+        # Without these characters, the detector cannot take them for quotes or escapes.
+        sample = re.sub(r"['~\\\0]", "", sample)
+        dialect = Detector().detect(sample, delimiters=[separator] if separator else _SEPARATORS)
     separator = separator or (dialect and dialect.delimiter) or ","
     # Many programs write tab-separated text with no quoting, so a quote there may be part of a sentence.
     unquoted = separator == "\t" and '"' in sample and dialect is not None and dialect.quotechar != '"'

@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 from parsearch.tables.errors import InputError
 from parsearch.tables.families import choose_families
-from parsearch.tables.preparation import prepare, respell_categories
+from parsearch.tables.preparation import prepare
+from parsearch.tables.respelling import respell_categories
 from parsearch.tables.spaces import Family, Range, draw_proposals
 from tests.tables.samples import customers, pose
 
