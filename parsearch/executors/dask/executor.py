@@ -21,6 +21,7 @@ from distributed.comm import CommClosedError
 from parsearch.core.records import REFIT, Array, Fold
 from parsearch.engine.events import Crashed, Event, Finished, Resized
 from parsearch.executors.dask.demand import Demand
+from parsearch.executors.dask.nearby import to_scatter
 from parsearch.executors.dask.worker import entry_point, run_order, versions
 from parsearch.executors.shield import blobs
 from parsearch.executors.shield.messages import Order, caller
@@ -175,7 +176,8 @@ class DaskExecutor:
                     if shipment.send is not None:
                         shipment.future = shipment.send(self._client, shipment.array)
                     else:
-                        shipment.future = self._client.scatter({key: shipment.array}, timeout=1)[key]
+                        data = to_scatter(self._client, shipment.array)
+                        shipment.future = self._client.scatter({key: data}, timeout=1)[key]
                 except (OSError, *_CANCELLED):  # The workers have gone since the last look.
                     return False
         return True

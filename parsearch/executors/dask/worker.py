@@ -12,6 +12,7 @@ from distributed import get_worker
 from distributed.worker import thread_state
 
 from parsearch.core.records import Array
+from parsearch.executors.dask.nearby import Nearby
 from parsearch.executors.machine import memory_bytes
 from parsearch.executors.shield.pool import Death, Host, process_pool
 
@@ -63,6 +64,7 @@ def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tup
     memory = min(worker.memory_manager.memory_limit or memory_bytes(), memory_bytes())
     name = "local" if worker.address.startswith("inproc") else worker.address
     arrays = [item[1] if isinstance(item, tuple) else item for item in inputs]
+    arrays = [item.array if isinstance(item, Nearby) else item for item in arrays]
     parsed = pickle.loads(order)
     # A prefix that Dask had to compute again may have failed the second time. It is only a shortcut.
     present = [
