@@ -24,6 +24,7 @@ _MOST_UNITS = 2000
 class _Node:
     """One pipeline prefix on one fold."""
 
+    key: int
     depth: int
     variants: dict[int, Member] = field(default_factory=dict)
     pending: int = 0
@@ -48,6 +49,7 @@ class Backlog:
         self._length = 0
         self._nodes: dict[tuple[int, int], _Node] = {}
         self._preparing: dict[int, _Node] = {}
+        self._prefix_seconds: dict[int, float] = {}
         self._longest: list[tuple[float, int, Group]] = []
         self._promoted: list[tuple[float, int, Unit]] = []
         self._order = count()
@@ -75,9 +77,10 @@ class Backlog:
         if self.costs.record(group, seconds) and not self._by_candidate:
             heapq.heappush(self._longest, (-seconds, next(self._order), group))
 
-    def prepared(self, task: int, exported: bool) -> None:
+    def prepared(self, task: int, exported: bool, seconds: float) -> None:
         """If the prefix could not be exported, each task computes it for itself."""
         node = self._preparing.pop(task)
+        self._prefix_seconds[node.key] = seconds
         node.state = "ready" if exported else "unshared"
         if not exported:
             self.spent.append(task)
@@ -103,9 +106,11 @@ class Backlog:
                 node.waiting.append(unit)
                 continue
             cost = self.costs.of(unit.group) * (node.pending if node else 1)
+            prepare = node is not None and (cost > budget or self._by_candidate)
+            # Units that were timed on a prepared prefix say nothing of what it costs on this fold.
+            cost += self._prefix_seconds.get(node.key, 0.0) if node else 0.0
             long = seconds + cost > budget and not dealt
             full = long or len(inputs) >= _MOST_INPUTS or units >= min(most_units, _MOST_UNITS)
-            prepare = node is not None and (cost > budget or self._by_candidate)
             if runs and (full or prepare):
                 self._front.appendleft(unit)
                 break
@@ -125,7 +130,7 @@ class Backlog:
         first = group.members[0]
         for depth, key in enumerate(group.nodes, start=1):
             for fold in folds:
-                node = self._nodes.get((fold, key)) or self._nodes.setdefault((fold, key), _Node(depth))
+                node = self._nodes.get((fold, key)) or self._nodes.setdefault((fold, key), _Node(key, depth))
                 node.pending += 1
                 node.variants.setdefault(first.stages[depth - 1].key, first)
 

@@ -8,7 +8,7 @@ from parsearch.core.strategy import Strategy
 from parsearch.engine.backlog import Backlog
 from parsearch.engine.events import Command, Crashed, Deliver, Event, Finished, Release, Resized, Submit
 from parsearch.engine.retries import Retries
-from parsearch.planning.plan import Task
+from parsearch.planning.plan import Report, Task
 from parsearch.planning.planner import Planner
 
 # Filling a wide cluster takes seconds. Results that arrive meanwhile show how to batch the rest.
@@ -50,7 +50,8 @@ class Coordinator:
         task = self._running.pop(event.task)
         outcomes: Sequence[Outcome] = ()
         if task.prepare is not None:
-            self._backlog.prepared(task.id, isinstance(event, Finished) and event.report.exported)
+            report = event.report if isinstance(event, Finished) else Report()
+            self._backlog.prepared(task.id, report.exported, report.cpu_seconds)
         elif isinstance(event, Finished):
             outcomes, units, times = event.report.outcomes, task.units, event.report.seconds
             for unit, seconds in zip(units, times, strict=False):

@@ -23,6 +23,8 @@ PIPELINE = Pipeline([("a", NotedScaler()), ("b", NotedScaler()), ("m", NotedSlee
 
 
 class Rehearsal:
+    prefix_seconds = 0.0
+
     def __init__(self, estimator, grid, folds=5, slots=2, by_candidate=False, mishaps=(), fixed=True):
         candidates = [Candidate(index, params) for index, params in enumerate(ParameterGrid(grid))]
         planner = Planner(Job(estimator, np.zeros((9, 2)), np.zeros(9)), share=True)
@@ -58,7 +60,7 @@ class Rehearsal:
             self.most_held = max(self.most_held, len(self.held))
         if mishap:
             return Crashed(task.id, mishap, "It died."), 0.01
-        report = Report(exported=task.prepare is not None)
+        report = Report(exported=task.prepare is not None, cpu_seconds=self.prefix_seconds)
         for run in task.runs:
             for group, fold in run:
                 params = group.members[0].candidate.params
@@ -105,6 +107,13 @@ def test_few_prefixes_are_alive_at_once():
     run = Rehearsal(PIPELINE, grid)
     assert sum(task.prepare is not None for task in run.tasks) == 5 * 41
     assert run.most_held <= 12
+
+
+def test_slow_prefixes_of_quick_fits_are_spread_over_the_slots(monkeypatch):
+    monkeypatch.setattr(Rehearsal, "prefix_seconds", 1.0)
+    run = Rehearsal(PIPELINE, {"m__level": [0.0001, 0.0002]}, folds=8)
+    unprepared = [{unit.fold for unit in task.units} - {0, 1} for task in run.tasks]
+    assert max(map(len, unprepared)) == 1
 
 
 def test_a_time_budget_finishes_one_candidate_before_the_next():
