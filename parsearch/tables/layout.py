@@ -20,7 +20,7 @@ MAX_COLUMNS = 50_000
 _HEAD_ROWS = 200
 _TITLE_ROWS = 40
 _FOOTER_ROWS = 10
-_CELLS_PER_CHUNK = 100_000
+_CELLS_PER_CHUNK = 16_000  # Their strings stay in the processor's cache.
 _VALUE = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d[-+\d\s.,:/'eETZ%)$€£¥]*|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|合計|合计|итого):?", re.IGNORECASE)
 
