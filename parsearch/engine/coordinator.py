@@ -119,7 +119,9 @@ class Coordinator:
         if event.unit is not None:
             innocent, suspects = suspects, [suspects.pop(event.unit)]
             self._backlog.put_back(innocent)
-        proven = len(suspects) == 1
+        # A prefix that a rule serves is fitted together with its variants for the task's other members.
+        served = any(stage.rule for unit in suspects for stage in unit.group.members[0].stages[:-1])
+        proven = len(suspects) == 1 and not (served and (task.kin or len(task.units) > 1))
         return [
             lost
             for unit in suspects

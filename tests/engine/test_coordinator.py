@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
@@ -24,12 +25,13 @@ PIPELINE = Pipeline([("a", NotedScaler()), ("b", NotedScaler()), ("m", NotedSlee
 
 class Rehearsal:
     prefix_seconds = 0.0
+    exports = True
 
     def __init__(self, estimator, grid, folds=5, slots=2, by_candidate=False, mishaps=(), fixed=True):
         candidates = [Candidate(index, params) for index, params in enumerate(ParameterGrid(grid))]
         planner = Planner(Job(estimator, np.zeros((9, 2)), np.zeros(9)), share=True)
         strategy = Exhaustive(Request(candidates, range(folds)))
-        coordinator = Coordinator(strategy, planner, count(), True, by_candidate)
+        coordinator = Coordinator(strategy, planner, count(), self.exports, by_candidate)
         self.asked = {(candidate.index, fold) for candidate in candidates for fold in range(folds)}
         self.tasks, self.delivered, self.held, self.most_held, self.most_submitted = [], [], set(), 0, 0
         self.now, free, events, mishaps = 0.0, [0.0] * slots, [], list(mishaps)
@@ -114,6 +116,15 @@ def test_slow_prefixes_of_quick_fits_are_spread_over_the_slots(monkeypatch):
     run = Rehearsal(PIPELINE, {"m__level": [0.0001, 0.0002]}, folds=8)
     unprepared = [{unit.fold for unit in task.units} - {0, 1} for task in run.tasks]
     assert max(map(len, unprepared)) == 1
+
+
+def test_a_fit_is_not_given_up_for_a_timeout_that_another_variant_may_have_caused(monkeypatch):
+    monkeypatch.setattr(Rehearsal, "exports", False)
+    pipeline = Pipeline([("select", SelectKBest()), ("m", NotedSleeper())])
+    run = Rehearsal(pipeline, {"select__k": [1, 2], "m__level": [1.0]}, folds=2, slots=1, mishaps=["timeout"])
+    first, again = run.tasks[:2]
+    assert first.kin and not again.kin
+    assert again.units == first.units
 
 
 def test_a_time_budget_finishes_one_candidate_before_the_next():
