@@ -117,12 +117,15 @@ class Backlog:
             if node is not None and prepare:
                 return self._prepare(node, unit)
             runs.append([unit, *self._following(unit, node)])
-            local |= dict.fromkeys(() if self._exports else self._chain(unit))
+            if not self._exports:
+                local |= dict.fromkeys(self._chain(unit))
             for each in runs[-1]:
                 inputs.update(self._take(each))
             seconds, units = seconds + cost, units + len(runs[-1])
+        if not runs:
+            return None
         kin = tuple(member for node in local if node.pending for member in node.variants.values())
-        return Task(next(self._task_ids), runs, None, tuple(inputs), kin, budget) if runs else None
+        return Task(next(self._task_ids), runs, inputs=tuple(inputs), kin=kin, seconds=budget)
 
     def _count(self, group: Group, folds: Sequence[int]) -> None:
         self._pending.setdefault(group, set()).update(folds)
@@ -197,10 +200,10 @@ class Backlog:
         self._pending[unit.group].remove(unit.fold)
         if not self._pending[unit.group]:
             del self._pending[unit.group]
-        for key, node in zip(unit.group.nodes, self._chain(unit), strict=True):
+        for node in self._chain(unit):
             node.pending -= 1
             if not node.pending:
-                del self._nodes[unit.fold, key]
+                del self._nodes[unit.fold, node.key]
                 if node.state == "ready":
                     self.spent.append(node.task)
         return inputs
