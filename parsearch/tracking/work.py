@@ -19,10 +19,14 @@ class Work:
         Those skipped because their candidate was clearly behind.
     failed : int
         Those, among the above, whose fit or scoring failed.
+    fallbacks : int
+        Plain fits that were made because a sharing rule crashed or failed its check.
+    checks : int
+        Fits that were made only to check a sharing rule or a journal. They are in no other count.
     steps_run : int
         Fits of shared pipeline steps before the last.
     cpu_seconds : float
-        Processor time in the workers, with the refit.
+        Processor time in the workers, with the refit and the checks.
     """
 
     asked: int = 0
@@ -33,6 +37,8 @@ class Work:
     failed: int = 0
     steps_run: int = 0
     cpu_seconds: float = 0.0
+    checks: int = 0
+    fallbacks: int = 0
 
     @property
     def done(self) -> int:
