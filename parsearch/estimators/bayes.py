@@ -17,6 +17,7 @@ from parsearch.estimators.bayes_spaces import read_spaces, with_starts
 from parsearch.estimators.racing import course_of
 from parsearch.estimators.search_run import SearchRun
 from parsearch.estimators.settings import Journal, OnResult
+from parsearch.strategies.bayes.axes import Choice
 from parsearch.strategies.bayes.improvement import ExpectedImprovement
 from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
 from parsearch.strategies.bayes.space import Space
@@ -190,6 +191,8 @@ class BayesSearchCV(Search):
         with session.drawing():
             seed = int(check_random_state(self.random_state).randint(2**31))
         spaces, proposer = self._proposer(seed)
+        choices = [axis for space in spaces for axis in space.axes if isinstance(axis, Choice)]
+        session.possible_values += [value for axis in choices for value in axis.values]
         folds = run.add_folds()
         if self.verbose > 0:
             print(f"Fitting up to {len(folds)} folds for each of {total} proposals")

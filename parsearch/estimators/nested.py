@@ -188,6 +188,7 @@ class _Guest:
             )
         for candidate in session.candidates:  # The host looks through them before it chooses where to run.
             self._adopt(candidate)
+        self.host.possible_values += session.possible_values
         return Lane(strategy, self._folds, self._adopt, session.deliver)
 
     def _adopt(self, candidate: Candidate) -> Candidate:

@@ -8,6 +8,7 @@ from itertools import count
 from time import monotonic
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 
 from parsearch.core.history import History
@@ -20,6 +21,7 @@ from parsearch.engine.events import Executor
 from parsearch.estimators.resuming import Resumer, Resuming
 from parsearch.estimators.settings import Settings
 from parsearch.executors.choose import open_executor, prepare
+from parsearch.executors.inline import InlineExecutor
 from parsearch.executors.shield.messages import caller
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Report
@@ -58,6 +60,8 @@ class Session:
         self.job = job
         self.settings = settings
         self.candidates: list[Candidate] = []
+        #: Parameter values that candidates may get in the middle of a run.
+        self.possible_values: list[object] = []
         self.folds: list[Fold] = []
         self.history = History(np.nan if job.raises else job.error_score)
         self.history.declare(list(job.scorers), isinstance(job.scorer, MultimetricScorer))
@@ -73,6 +77,7 @@ class Session:
         self._executor: Executor | None = None
         self._resumer: Resumer | None = None
         self._folds_sent = 0
+        self._candidates_checked = 0
         self._n_splits = 0
         self._warned: set[tuple[str, type[Warning]]] = set()
         self._exit = ExitStack()
@@ -118,7 +123,7 @@ class Session:
 
     def run(self, strategy: Strategy, budgeted: bool = True) -> bool:
         """Return whether the strategy finished. ``time_budget`` applies unless ``budgeted`` is False."""
-        executor = self._executor or self._open()
+        executor = self._executor_for(self._new_values())
         if self._folds_sent < len(self.folds):
             executor.add_folds(dict(list(enumerate(self.folds))[self._folds_sent :]))
             self._folds_sent = len(self.folds)
@@ -128,13 +133,21 @@ class Session:
         coordinator = Coordinator(strategy, self._planner, self._task_ids, executor.exports, by_candidate)
         return loop.run(coordinator, executor, self, self._deadline if budgeted else float("inf"))
 
-    def _open(self) -> Executor:
-        with self.drawing("seed"):
-            self.job = replace(self.job, seed=int(np.random.randint(2**31)))
-        settings = self.settings
-        # Each distinct value once: a grid of a million candidates has few.
-        values = {id(value): value for candidate in self.candidates for value in candidate.params.values()}
-        extras = [value for value in values.values() if not isinstance(value, int | float | str)]
+    def _new_values(self) -> list[object]:
+        """The parameter values since the last run, each once: a grid of a million candidates has few."""
+        new, self._candidates_checked = self.candidates[self._candidates_checked :], len(self.candidates)
+        values = {id(value): value for candidate in new for value in candidate.params.values()}
+        found = (*values.values(), *self.possible_values)
+        return [value for value in found if not isinstance(value, int | float | str)]
+
+    def _executor_for(self, extras: list[object]) -> Executor:
+        """The open executor, unless it would have to pickle a value and cannot."""
+        if self._executor is None:
+            with self.drawing("seed"):
+                self.job = replace(self.job, seed=int(np.random.randint(2**31)))
+        elif isinstance(self._executor, InlineExecutor) or _can_pickle(extras):
+            return self._executor
+        settings, self._folds_sent = self.settings, 0
         self._executor = open_executor(
             self.job, settings.n_jobs, settings.client, settings.fit_timeout, extras
         )
@@ -196,6 +209,14 @@ class Session:
         if self._resumer is not None:
             self._resumer.journal.flush()
         self._progress.update(self.work, self.aggregator.leader())
+
+
+def _can_pickle(value: object) -> bool:
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
 
 
 def _warning(category: type[Warning], message: str) -> Warning:

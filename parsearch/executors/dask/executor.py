@@ -71,6 +71,8 @@ class DaskExecutor:
         self._entry = run_order if placement.local else entry_point()
         self._caller = caller()
         self._shipments = [_Shipment(job, placement.send)]
+        #: The folds in each shipment after the first.
+        self._fold_batches: list[Mapping[int, Fold]] = []
         self._small = small
         #: Counted until the first result, which shows that workers can hold the data.
         self._resends: int | None = 0
@@ -91,6 +93,12 @@ class DaskExecutor:
         return Resized(slots, "always" if len(self._workers) == 1 else "while plenty", self._placement.local)
 
     def add_folds(self, folds: Mapping[int, Fold]) -> None:
+        # Each shipment is an open file, and one message to a child holds at most 250. Merging batches of like
+        # size leaves a logarithm of their number.
+        while self._fold_batches and len(self._fold_batches[-1]) < 2 * len(folds):
+            folds = {**self._fold_batches.pop(), **folds}
+            self._shipments.pop()
+        self._fold_batches.append(folds)
         self._shipments.append(_Shipment(blobs.as_array(blobs.write(folds))))
 
     def submit(self, task: Task) -> None:
