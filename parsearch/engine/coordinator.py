@@ -6,10 +6,21 @@ from dataclasses import replace
 from parsearch.core.records import Outcome
 from parsearch.core.strategy import Strategy
 from parsearch.engine.backlog import Backlog
-from parsearch.engine.events import Command, Crashed, Deliver, Event, Finished, Release, Resized, Submit
+from parsearch.engine.events import (
+    Command,
+    Crashed,
+    Deliver,
+    Event,
+    Finished,
+    Release,
+    Resized,
+    RuleDropped,
+    Submit,
+)
 from parsearch.engine.retries import Retries
 from parsearch.planning.plan import Report, Task
 from parsearch.planning.planner import Planner
+from parsearch.sharing.verdicts import Verdicts
 
 # Filling a wide cluster takes seconds. Results that arrive meanwhile show how to batch the rest.
 _MOST_SUBMITS_AT_ONCE = 32
@@ -24,6 +35,7 @@ class Coordinator:
         self.has_more = False
         self._strategy = strategy
         self._planner = planner
+        self._verdicts = planner.verdicts
         self._task_ids = task_ids
         self._backlog = Backlog(task_ids, exports, by_candidate)
         self._retries = Retries()
@@ -49,11 +61,14 @@ class Coordinator:
             return []
         task = self._running.pop(event.task)
         outcomes: Sequence[Outcome] = ()
+        report = event.report if isinstance(event, Finished) else Report()
+        commands = self._learn(report.verdicts)
+        if report.rules_used & self._verdicts.dropped.keys():  # Another process has found the rule wrong.
+            report = Report()
         if task.prepare is not None:
-            report = event.report if isinstance(event, Finished) else Report()
             self._backlog.prepared(task.id, report.exported, report.cpu_seconds)
         elif isinstance(event, Finished):
-            outcomes, units, times = event.report.outcomes, task.units, event.report.seconds
+            outcomes, units, times = report.outcomes, task.units, report.seconds
             for unit, seconds in zip(units, times, strict=False):
                 self._backlog.measured(unit.group, seconds)
             self._backlog.put_back(units[len(times) :])
@@ -61,7 +76,15 @@ class Coordinator:
             outcomes = self._blame(task, event)
         for outcome in outcomes:
             self._strategy.observe(outcome)
-        return [Deliver(outcomes)] if outcomes else []
+            if crashed := self._retries.rules_to_blame(outcome):
+                reasons = dict.fromkeys(crashed.rules, f"the process died. {crashed.reason}")
+                commands += self._learn(Verdicts(dropped=reasons), crashed.fits)
+        return [Deliver(outcomes), *commands] if outcomes else commands
+
+    def _learn(self, verdicts: Verdicts, fallbacks: int = 0) -> list[Command]:
+        return [
+            RuleDropped(name, verdicts.dropped[name], fallbacks) for name in self._verdicts.update(verdicts)
+        ]
 
     def advance(self) -> list[Command]:
         """Fill the submission window, which is bounded by the cluster's width."""
@@ -71,7 +94,7 @@ class Coordinator:
             task = self._next_task()
             if task is None:
                 break
-            self._running[task.id] = task
+            self._running[task.id] = task = replace(task, verdicts=self._verdicts.copy())
             commands.append(Submit(task))
             if len(commands) == _MOST_SUBMITS_AT_ONCE:
                 self.has_more = True

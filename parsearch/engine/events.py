@@ -56,7 +56,17 @@ class Deliver:
     outcomes: Sequence[Outcome]
 
 
-Command: TypeAlias = Submit | Release | Deliver
+@dataclass(frozen=True, slots=True)
+class RuleDropped:
+    """Said once for each sharing rule that crashed or failed its check."""
+
+    rule: str
+    reason: str
+    #: Plain fits that were made before it was known that the rule was to blame.
+    fallbacks: int = 0
+
+
+Command: TypeAlias = Submit | Release | Deliver | RuleDropped
 
 
 class Executor(Protocol):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from parsearch.core.records import Outcome
 from parsearch.engine.coordinator import Coordinator
-from parsearch.engine.events import Command, Executor, Finished, Release, Submit
+from parsearch.engine.events import Command, Executor, Finished, Release, RuleDropped, Submit
 from parsearch.planning.plan import Report
 
 _LONGEST_WAIT = 0.25
@@ -16,6 +16,8 @@ class Listener(Protocol):
         """A task has finished. Raise to end the run."""
 
     def deliver(self, outcomes: Sequence[Outcome]) -> None: ...
+
+    def rule_dropped(self, dropped: RuleDropped) -> None: ...
 
     def tick(self) -> None: ...
 
@@ -31,6 +33,8 @@ def run(
                 executor.submit(command.task)
             elif isinstance(command, Release):
                 executor.release(command.task)
+            elif isinstance(command, RuleDropped):
+                listener.rule_dropped(command)
             else:
                 listener.deliver(command.outcomes)
 

@@ -1,12 +1,13 @@
 """Decides what happens to the units of a task whose process died."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from parsearch.core.records import Outcome
 from parsearch.engine.events import Cause
-from parsearch.planning.plan import Group, Member, Unit
+from parsearch.planning.plan import Group, Member, Stage, Unit
 
 
 class _Patience(NamedTuple):
@@ -35,6 +36,16 @@ class Casualty(Outcome):
     cause: Cause = "crash"
 
 
+@dataclass(eq=False)
+class SharedCrash:
+    """A crash in shared work. Its rules are to blame if each of its candidates then succeeds on its own."""
+
+    rules: list[str]
+    reason: str
+    fits: int
+    succeeded: int = 0
+
+
 class Retries:
     def __init__(self) -> None:
         #: Suspects to run in a task of their own.
@@ -42,6 +53,7 @@ class Retries:
         #: Suspects to run while nothing else does.
         self.exclusive: deque[Unit] = deque()
         self._strikes: Counter[tuple[int, int, int, Cause]] = Counter()
+        self._shared_crashes: dict[tuple[int, int], SharedCrash] = {}
 
     def __len__(self) -> int:
         return len(self.apart) + len(self.exclusive)
@@ -58,11 +70,27 @@ class Retries:
         strikes = self._strikes[key]
         if len(group.members) > 1 and strikes >= patience.together:
             self.apart.extend(Unit(replace(group, members=(member,)), fold) for member in group.members)
+            self._note_crash(unit, cause, reason, first.stages[-1:])
         elif strikes < patience.attempts:
             (self.apart if strikes < patience.in_company else self.exclusive).append(unit)
-        elif cause in ("memory", "killed") and any(stage.rule for stage in first.stages):
-            # A rule may need more memory than a plain fit. This comes last, since it draws other seeds.
+        elif cause in ("memory", "killed", "crash") and any(stage.rule for stage in first.stages):
+            # A rule may crash, or need more memory than a plain fit. This comes last: it draws other seeds.
             self.exclusive.append(Unit(Group((Member(first.candidate, ()),), group.ask), fold))
+            self._note_crash(unit, cause, reason, first.stages)
         else:
             return [Casualty(first.candidate.index, fold, fit_error=reason, cause=cause)]
         return []
+
+    def rules_to_blame(self, outcome: Outcome) -> SharedCrash | None:
+        """The crash whose last candidate this is, if they have all succeeded since."""
+        crash = self._shared_crashes.pop((outcome.candidate, outcome.fold), None)
+        if crash is None or outcome.error is not None:
+            return None
+        crash.succeeded += 1
+        return crash if crash.succeeded == crash.fits else None
+
+    def _note_crash(self, unit: Unit, cause: Cause, reason: str, stages: Sequence[Stage]) -> None:
+        rules, members = [stage.rule.name for stage in stages if stage.rule], unit.group.members
+        if cause == "crash" and rules:
+            crash = SharedCrash(rules, reason, len(members))
+            self._shared_crashes.update({(member.candidate.index, unit.fold): crash for member in members})

@@ -17,7 +17,7 @@ from parsearch.core.sklearn_private import MultimetricScorer, count_rows
 from parsearch.core.strategy import Strategy
 from parsearch.engine import loop
 from parsearch.engine.coordinator import Coordinator
-from parsearch.engine.events import Executor
+from parsearch.engine.events import Executor, RuleDropped
 from parsearch.estimators.resuming import Resumer, Resuming
 from parsearch.estimators.settings import Settings
 from parsearch.executors.choose import open_executor, prepare
@@ -159,10 +159,21 @@ class Session:
             raise report.fatal
         self.work.cpu_seconds += report.cpu_seconds
         self.work.steps_run += report.steps_run
+        self.work.checks += report.checks
+        self.work.fallbacks += report.fallbacks
         for message, category, file, line in report.warnings:
             if (message, category) not in self._warned:
                 self._warned.add((message, category))
                 warnings.warn_explicit(_warning(category, message), category, file, line)
+
+    def rule_dropped(self, dropped: RuleDropped) -> None:
+        self.work.fallbacks += dropped.fallbacks
+        warnings.warn(
+            f"The sharing rule {dropped.rule} is not used in this search, and its candidates are fitted "
+            f"one by one. The cause: {dropped.reason}",
+            UserWarning,
+            stacklevel=1,
+        )
 
     def deliver(self, outcomes: Sequence[Outcome]) -> None:
         outcomes = [outcome for outcome in outcomes if outcome.fold != REFIT]

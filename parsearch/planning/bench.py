@@ -15,10 +15,11 @@ from parsearch.core.specs import configure, is_harmless
 from parsearch.planning.cache import Cache
 from parsearch.planning.job import Job
 from parsearch.planning.metrics import Target
-from parsearch.planning.plan import Member
+from parsearch.planning.plan import Member, Report
 from parsearch.planning.rows import Rows, is_read_only, lend
 from parsearch.planning.scoring import Scoring
 from parsearch.sharing.threads import last_step
+from parsearch.sharing.verdicts import Verdicts
 from parsearch.tracking.keeping import MOST_LABELS, Overheard, implied_labels, keep
 from parsearch.tracking.kept import Keep, methods_of
 from parsearch.tracking.labels import encode, labels_of
@@ -41,7 +42,11 @@ class Bench:
         #: Restarts the clock of ``fit_timeout``.
         self.heartbeat = heartbeat
         self.cores = 1
-        self.steps_run = 0
+        self.verdicts = Verdicts()
+        #: That of the present task, for its counts.
+        self.report = Report()
+        #: Spent on checks, which say nothing of what a candidate costs.
+        self.check_seconds = self.check_cpu_seconds = 0.0
         self._specs: OrderedDict[tuple[int, int], Estimator] = OrderedDict()
 
     def spec(self, member: Member) -> Estimator:
@@ -56,6 +61,14 @@ class Bench:
         if len(self._specs) > _MOST_SPECS:
             self._specs.popitem(last=False)
         return spec
+
+    def learn(self, verdicts: Verdicts) -> None:
+        """Nothing that a dropped rule made is used again."""
+        if self.verdicts.update(verdicts):
+            self.cache.clear()
+
+    def drop_rule(self, name: str, reason: str) -> None:
+        self.learn(Verdicts(dropped={name: reason}))
 
     def seed(self, fold: int, key: int) -> None:
         """Seed the global generators by what is being fitted, so that batching and workers do not matter."""

@@ -50,6 +50,10 @@ class Cache:
         while self._bytes > self.limit and len(self._entries) > keep:
             self._remove(next(iter(self._entries)))
 
+    def clear(self) -> None:
+        for key in list(self._entries):
+            self._remove(key)
+
     def move_on(self) -> None:
         """Free memory for the rows of another fold."""
         if self._passing_bytes > _MOST_PASSING_BYTES:

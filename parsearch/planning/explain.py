@@ -35,9 +35,7 @@ class Explanation:
     def of(cls, groups: Sequence[Group], folds: int) -> "Explanation":
         members = [member for group in groups for member in group.members]
         prefixes = [stage.key for member in members for stage in member.stages[:-1]]
-        rules = Counter(
-            name for member in members for name in {type(s.rule).__name__ for s in member.stages if s.rule}
-        )
+        rules = Counter(name for member in members for name in {s.rule.name for s in member.stages if s.rule})
         return cls(
             len(members), folds, len(groups), len(prefixes) * folds, len(set(prefixes)) * folds, dict(rules)
         )

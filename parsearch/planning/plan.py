@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from parsearch.core.records import Ask, Candidate, Outcome
 from parsearch.sharing.rule import SharingRule
+from parsearch.sharing.verdicts import Verdicts
 
 
 class Stage(NamedTuple):
@@ -73,6 +74,8 @@ class Task:
     threads: int = 1
     #: Among the last tasks of the run, so other cores will soon fall idle.
     closing: bool = False
+    #: What the search has found about its rules so far.
+    verdicts: Verdicts = field(default_factory=Verdicts)
 
     @property
     def units(self) -> list[Unit]:
@@ -86,6 +89,11 @@ class Report:
     seconds: list[float] = field(default_factory=list)
     cpu_seconds: float = 0.0
     steps_run: int = 0
+    checks: int = 0
+    fallbacks: int = 0
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    #: The names of the rules that derived any part of the outcomes.
+    rules_used: set[str] = field(default_factory=set)
     exported: bool = False
     #: Message, category, file and line.
     warnings: list[tuple[str, type[Warning], str, int]] = field(default_factory=list)

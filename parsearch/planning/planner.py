@@ -19,6 +19,7 @@ from parsearch.planning.plan import Group, Member, Stage
 from parsearch.sharing.inert import inert_parameters
 from parsearch.sharing.registry import find_rule
 from parsearch.sharing.rule import SharingRule, grouped
+from parsearch.sharing.verdicts import Verdicts
 
 T = TypeVar("T")
 
@@ -57,6 +58,8 @@ def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
 
 class Planner:
     def __init__(self, job: Job, share: bool | str) -> None:
+        #: What the checks have found, in all the runs that use this planner.
+        self.verdicts = Verdicts()
         self._job = job
         self._share = share
         self._outputs_only = job.outputs_only

@@ -1,6 +1,7 @@
 """Fits each pipeline prefix once on a fold, and keeps its output."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from parsearch.planning.bench import Bench
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
 from parsearch.planning.rows import Split, is_read_only, split
-from parsearch.planning.training import StageTraining
+from parsearch.planning.training import FitFailed, StageTraining
 
 
 class Prefix(NamedTuple):
@@ -41,7 +42,7 @@ class Prefixes:
     ) -> None:
         self._bench = bench
         self._imports = imports
-        self._failed: set[tuple[int, int]] = set()
+        self._failed: dict[tuple[int, int], BaseException] = {}
         self._siblings: dict[int, dict[int, Member]] = {}
         for member in members:
             for stage in member.stages[:-1]:
@@ -76,16 +77,20 @@ class Prefixes:
         stage = member.stages[depth - 1]
         key = (fold, stage.key, ask.train_scores)
         prefix = self._bench.cache.get(key)
-        if prefix is None:
+        if prefix is None and not self._bench.verdicts.dropped:
             prefix = next((found[key] for load in self._imports if key in (found := load())), None)
         if prefix is not None:
             return prefix
-        if (fold, stage.family) in self._failed:
-            raise RuntimeError("This prefix has already failed.")
+        for failed in (stage.key, stage.family):
+            if (fold, failed) in self._failed:
+                raise self._failed[fold, failed]
         try:
             return self._compute(member, depth, fold, ask)
+        except FitFailed as failure:
+            self._failed[fold, stage.key] = failure
+            raise
         except BaseException:
-            self._failed.add((fold, stage.family))
+            self._failed[fold, stage.family] = RuntimeError("This prefix has already failed.")
             raise
 
     def _compute(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
@@ -102,17 +107,22 @@ class Prefixes:
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
         wanted, room, made, longest = before, bench.cache.limit // 4, 0, 0.0
         for variant in training.variants(variants, [each.stages[depth - 1].key for each in members]):
+            if isinstance(variant, FitFailed):
+                if variant.position:  # Its own candidates will meet that failure.
+                    continue
+                raise variant
             if room < 0 and variant.position:  # The others would push earlier ones out of the cache.
                 continue
             model, output, test, again = variant.model, variant.output, None, None
-            if output is None:
-                output = training.transform(model, before.train, "train", watched)
-            began = perf_counter()
-            if bench.outputs_only and before.test is not None:
-                test = training.transform(model, before.test, "test", watched)
-            test_seconds = before.test_seconds + perf_counter() - began
-            if bench.outputs_only and ask.train_scores:
-                again = training.transform(model, before.train_again, "train", watched)
+            with training.using(variant) if not variant.position else nullcontext():
+                if output is None:
+                    output = training.transform(model, before.train, "train", watched)
+                began = perf_counter()
+                if bench.outputs_only and before.test is not None:
+                    test = training.transform(model, before.test, "test", watched)
+                test_seconds = before.test_seconds + perf_counter() - began
+                if bench.outputs_only and ask.train_scores:
+                    again = training.transform(model, before.train_again, "train", watched)
             steps = () if bench.outputs_only else (*before.steps, model)
             prefix = Prefix(
                 output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
@@ -124,7 +134,7 @@ class Prefixes:
             room, made = room - size_of(prefix), made + 1
             if room < 0 and wanted is not before:
                 break
-        bench.steps_run += min(training.fits, made)
+        bench.report.steps_run += min(training.fits, made)
         return wanted
 
     def training(
@@ -143,6 +153,7 @@ class Prefixes:
             (earlier, name) if name else (earlier,),
             member.stages[index]._replace(harmless=harmless, checked=checked),
             (before.train, rows.train.y, params),
+            test=before.test if self._bench.outputs_only else None,
             fold=fold,
             transformer=index < len(member.stages) - 1,
             owned=before.owned,

@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 from parsearch.core import specs
 from parsearch.core.records import Outcome
 from parsearch.planning.bench import Bench
-from parsearch.planning.plan import Unit
+from parsearch.planning.plan import Member, Unit
 from parsearch.planning.prefixes import Prefixes
 from parsearch.planning.rows import lend
+from parsearch.planning.training import FitFailed
 from parsearch.sharing.rule import Variant, grouped
 
 
@@ -24,7 +25,11 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     equals = list(grouped(group.members, lambda member: member.stages[-1].key).values())
     whole = [bench.spec(members[0]) for members in equals]
     harmless = all(member.stages[-1].harmless for member in group.members)
-    prefix = prefixes.get(first, depth, fold, ask)
+    try:
+        prefix = prefixes.get(first, depth, fold, ask)
+    except FitFailed as failure:
+        yield from _failed(bench, unit, group.members, failure)
+        return
     training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)
     rows = prefixes.targets(fold)
     assert rows.test is not None
@@ -47,7 +52,8 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
         bench.assess(
             outcome, ask, model, test if same_rows else test._replace(X=lend(test.X, False)), quick=True
         )
-        outcome.score_time = prefix.test_seconds + perf_counter() - began
+        earlier = assessed.get(variant.extends)
+        outcome.score_time = (earlier.score_time if earlier else prefix.test_seconds) + perf_counter() - began
         if ask.train_scores:
             X = train.X if same_rows else lend(train.X, False)
             bench.assess_training(outcome, model, train._replace(X=X), quick=True)
@@ -58,13 +64,26 @@ def evaluate_together(bench: Bench, prefixes: Prefixes, unit: Unit) -> Iterator[
     keys = [members[0].stages[-1].key for members in equals]
     for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
         members = equals[variant.position]
+        if isinstance(variant, FitFailed):
+            yield from _failed(bench, unit, members, variant)
+            continue
         outcome = assessed.get(variant.same_as) if bench.outputs_only else None
-        outcome = assessed[variant.position] = outcome or assess(variant, members[0].candidate.index)
-        if outcome.score_errors and (depth or first.stages[-1].rule):
+        with training.using(variant):
+            outcome = assessed[variant.position] = outcome or assess(variant, members[0].candidate.index)
+        if outcome.error and (suspect := training.suspect(variant, outcome.error)):
+            raise suspect
+        if outcome.error and (depth or first.stages[-1].rule):
             continue  # Only a fit of its own shows whether sharing caused this.
         for member in members:
             yield replace(outcome, candidate=member.candidate.index, shared=training.fits == fits)
             fits = training.fits
+
+
+def _failed(bench: Bench, unit: Unit, members: Sequence[Member], failure: FitFailed) -> Iterator[Outcome]:
+    if isinstance(failure.error, Exception) and (bench.job.raises or not unit.group.ask.scores):
+        raise failure
+    for member in members:
+        yield Outcome(member.candidate.index, unit.fold, fit_error=failure.traceback)
 
 
 def _own_copy(fitted: Any, harmless: bool) -> Any:

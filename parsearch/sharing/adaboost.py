@@ -14,6 +14,9 @@ from parsearch.sharing.stumps import SortedColumns, Stump
 
 
 class AdaBoostStages(FirstStages):
+    fits_faster = True
+    incremental = True
+
     def fit_longest(self, spec: Estimator, training: Training) -> tuple[Estimator, float]:
         if training.outputs_only and isinstance(spec, AdaBoostClassifier) and _is_plain_stump(spec.estimator):
             columns = training.remember("sorted columns", lambda: SortedColumns.of(training))

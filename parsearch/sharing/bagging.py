@@ -14,6 +14,8 @@ from parsearch.sharing.stages import FirstStages
 
 
 class FirstMembers(FirstStages):
+    incremental = True
+
     def applies(self, estimator: Estimator) -> bool:
         return not estimator.oob_score
 

@@ -1,6 +1,6 @@
 """Gradient and histogram boosting. Early stopping looks only backwards, so it ends every variant alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,13 @@ class GradientStages(FirstStages):
 
 class HistogramStages(FirstStages):
     parameters = ("max_iter",)
+    fits_faster = True
+    incremental = True
+
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        spec = variants[0]
+        stops = count_rows(training.X) > 10_000 if spec.early_stopping == "auto" else spec.early_stopping
+        return [replaced(each, early_stopping=stops) for each in super().cut_down(variants, training)]
 
     def fit_longest(self, spec: Estimator, training: Training) -> tuple[Estimator, float]:
         if spec.verbose or not training.outputs_only:

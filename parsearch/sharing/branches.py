@@ -17,6 +17,14 @@ from parsearch.sharing.rule import SharingRule, Training, Variant
 class SharedBranches(SharingRule):
     parameters = ("transformers", "transformer_list", "transformer_weights")
     outputs_only = True
+    fits_faster = True
+    reseeds = True
+    check_rows = 500
+
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        params = variants[0].get_params()
+        seeds = {name: 0 for name in params if name.endswith("__random_state") and params[name] is None}
+        return [specs.configure(variants[0], seeds)] if seeds else variants
 
     def applies(self, estimator: Estimator) -> bool:
         parts = getattr(estimator, specs.PARTS[type(estimator).__name__])
@@ -73,6 +81,9 @@ class _Branch:
     def transform(self, X: Any) -> Any:
         part = self._training.part()
         for index, (key, model) in enumerate(self._steps):
+            if part == "check":  # A sample of rows, which is wanted only once.
+                X = self._training.apply(model, X, index == 0)
+                continue
             # Keyed by the fitted step too: if it was dropped and fitted again, it may be another model.
             _, X = self._training.remember((key, part, id(model)), partial(self._apply, model, X, index == 0))
         return copy.copy(X)

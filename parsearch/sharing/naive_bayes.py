@@ -13,6 +13,7 @@ from parsearch.sharing.rule import SharingRule, Training, Variant
 
 class OneCount(SharingRule):
     parameters = ("alpha", "force_alpha", "fit_prior", "norm")
+    check_rows = 1000
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         fitted, seconds = training.fit(variants[0])
@@ -26,10 +27,9 @@ class OneCount(SharingRule):
 
 class OneVariance(SharingRule):
     parameters = ("var_smoothing",)
+    check_rows = 1000
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
-        if len(variants) < 2:
-            return
         fitted, seconds = training.fit(replaced(variants[0], var_smoothing=0.0))
         widest = np.var(check_array(training.X), axis=0).max()
         for position, variant in enumerate(variants):

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from parsearch.core.records import Array, Estimator
 from parsearch.core.sklearn_private import count_rows, take
 from parsearch.core.specs import replaced
-from parsearch.sharing.rule import SharingRule, Training, Variant, by_size, per_input
+from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_size, per_input
 
 # Looking a little further shows where most runs of tied distances end.
 _LOOK_AHEAD = 3
@@ -21,6 +21,7 @@ _LOOK_AHEAD = 3
 class OneQuery(SharingRule):
     parameters = ("n_neighbors", "weights")
     outputs_only = True
+    check_rows = 2000
 
     def applies(self, estimator: Estimator) -> bool:
         plain_weights = estimator.weights in ("uniform", "distance")
@@ -34,7 +35,9 @@ class OneQuery(SharingRule):
         served = [item for item in by_size(variants, "n_neighbors") if item[1].n_neighbors < most]
         if len(served) < 2:
             return
-        fitted, seconds = training.fit(served[-1][1])
+        fitted, seconds = training.fit(
+            replaced(served[-1][1], n_neighbors=served[-1][1].n_neighbors + _LOOK_AHEAD)
+        )
         queries = per_input(partial(_Query, fitted))
         for position, variant in served:
             ordered = variant.weights == "distance" and hasattr(fitted, "classes_")
@@ -59,9 +62,9 @@ class _Query:
 
     def __init__(self, fitted: Estimator, X: Any) -> None:
         self._fitted, self._X = fitted, X
-        self._distances, self._indices = fitted.kneighbors(X, fitted.n_neighbors + _LOOK_AHEAD)
+        self._distances, self._indices = fitted.kneighbors(X)
         if np.isnan(self._distances).any():
-            raise FloatingPointError("No order of neighbours can be read from distances of NaN.")
+            raise Declined("No order of neighbours can be read from distances of NaN.")
         self._latest: dict[tuple[int, bytes], Array] = {}
         labels = np.asarray(fitted._y).reshape(fitted.n_samples_fit_, -1)[self._indices]
         tied = self._distances[:, 1:] == self._distances[:, :-1]

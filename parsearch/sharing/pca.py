@@ -16,6 +16,7 @@ _PER_COMPONENT = ("components_", "explained_variance_", "explained_variance_rati
 
 class FirstComponents(SharingRule):
     parameters = ("n_components",)
+    check_rows = 1000
 
     def applies(self, estimator: Estimator) -> bool:
         exact = estimator.svd_solver in ("auto", "full", "covariance_eigh")

@@ -1,13 +1,14 @@
 """Which rule, if any, serves an estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
 from parsearch.core.records import Estimator
 from parsearch.core.sklearn_private import VERSION
-from parsearch.sharing.rule import SharingRule
+from parsearch.sharing.rule import SharingRule, Training, Variant
 
 R = TypeVar("R", bound=type)
 
@@ -103,6 +104,21 @@ def find_rule(
     known = KNOWN_VERSIONS[0] <= VERSION <= KNOWN_VERSIONS[1]
     for rule in (*_registered.get(kind, ()), *(_built_in(kind) if known else ())):
         allowed = (approximate or not rule.approximate) and (outputs_only or not rule.outputs_only)
-        if allowed and rule.applies(estimator):
-            return rule
+        try:
+            if allowed and rule.applies(estimator):
+                return rule
+        except Exception as error:
+            return _Crashed(rule.name, repr(error))
     return None
+
+
+@dataclass
+class _Crashed(SharingRule):
+    """Stands for a rule whose ``applies`` raised. A plain fit will show if the candidate was the cause."""
+
+    name: str = ""
+    error: str = ""
+    fits_faster = True
+
+    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+        raise RuntimeError(f"applies raised {self.error}")

@@ -21,6 +21,7 @@ class OneGramMatrix(SharingRule):
     """It solves the very system that scikit-learn solves, so ill-conditioned data needs no special care."""
 
     parameters = ("alpha",)
+    check_rows = 1000
 
     def applies(self, estimator: Estimator) -> bool:
         direct = estimator.solver in ("auto", "cholesky") and not estimator.positive and estimator.copy_X
@@ -28,7 +29,7 @@ class OneGramMatrix(SharingRule):
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         multilabel = isinstance(variants[0], RidgeClassifier) and np.ndim(training.y) != 1
-        if len(variants) < 2 or multilabel or sparse.issparse(training.X):
+        if multilabel or sparse.issparse(training.X):
             return
         began = perf_counter()
         training.begin()

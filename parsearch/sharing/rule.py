@@ -3,14 +3,20 @@
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from parsearch.core.records import Estimator
 from parsearch.core.specs import replaced
+from parsearch.sharing.outputs import outputs_agree
 
 T = TypeVar("T")
 #: By name, functions that take an estimator as their first argument.
 Methods = Mapping[str, Callable[..., Any]]
+
+
+class Declined(Exception):
+    """A rule, or a model of its making, steps aside. The candidates are fitted plainly, with no warning."""
 
 
 class Training(Protocol):
@@ -50,7 +56,7 @@ class Training(Protocol):
         """Transform shared rows with a stage of a branch. The ``first`` must not write to them."""
 
     def part(self) -> str:
-        """Which rows a transformer is now being applied to: ``"test"`` or ``"train"``."""
+        """Which rows a transformer is now being applied to: ``"test"``, ``"train"`` or ``"check"``."""
 
     def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
         """Compute something once for these training rows, and keep it while memory allows."""
@@ -71,13 +77,18 @@ class Variant:
     output: Any = None
     #: The position of an earlier variant whose outputs are the same, so that its scores can be used.
     same_as: int | None = None
+    #: The position of an earlier variant whose predictions this one adds to, so that its time counts too.
+    extends: int | None = None
+    #: Check this one against a plain fit, besides the first, since it is the likeliest to show a mistake.
+    check: bool = False
 
 
 class SharingRule:
     """Answers several variants of one estimator from shared work.
 
     Variants are unfitted estimators of one class that differ only in `parameters`. A simple rule defines
-    `cover` and `derive`. If anything in a rule raises, each variant is fitted on its own instead.
+    `cover` and `derive`. In each search, its first answer is compared with a plain fit. If they differ, or
+    if the rule raises, it is dropped with a warning, and each variant is fitted on its own.
     """
 
     #: Parameters in which variants may differ, at little cost for each further variant.
@@ -85,10 +96,20 @@ class SharingRule:
     #: Further parameters in which they may differ, though each value may need a fit. They are grouped
     #: only while that leaves every worker something to do.
     sequential: ClassVar[tuple[str, ...]] = ()
-    #: Whether the rule may change scores, and so runs only under ``share="approximate"``.
+    #: Whether the rule may change scores, and so runs only under ``share="approximate"``, unchecked.
     approximate: ClassVar[bool] = False
     #: Whether the rule gives only `stand_in` models, and so cannot serve a custom scorer.
     outputs_only: ClassVar[bool] = False
+    #: Whether the rule has a faster way of fitting, and so is used even for a single variant.
+    fits_faster: ClassVar[bool] = False
+    #: Whether it seeds the parts of a fit itself, so that an unseeded variant agrees only in distribution.
+    reseeds: ClassVar[bool] = False
+    #: How many training rows are enough for the check. None means all.
+    check_rows: ClassVar[int | None] = None
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
 
     def applies(self, estimator: Estimator) -> bool:
         """Whether the rule is certain to be right for this unfitted estimator."""
@@ -104,10 +125,33 @@ class SharingRule:
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         """Answer the variants in any order. Those that are left out are fitted on their own."""
-        fitted, seconds = training.fit(self.cover(variants))
+        cover = self.cover(variants)
+        keys = [training.describe(variant) for variant in (*variants, cover)]
+        covered = keys.index(keys[-1])
+        fitted, seconds = training.fit([*variants, cover][covered])
+        if covered < len(variants):  # Before `derive` can change it.
+            yield Variant(covered, fitted, seconds)
+        furthest = max(range(len(variants)), key=lambda at: _distance(variants[at], cover, self.parameters))
         for position, model in enumerate(self.derive(fitted, variants)):
-            if model is not None:
-                yield Variant(position, model, seconds)
+            if model is not None and position != covered:
+                yield Variant(position, model, seconds, check=position == furthest)
+
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        """Cheaper variants that take the same path through the rule, on which it is checked instead."""
+        return variants
+
+    def agrees(self, derived: Any, plain: Any) -> bool:
+        """Whether the output of one of its models is near enough to that of a plain fit."""
+        return outputs_agree(derived, plain)
+
+
+def _distance(variant: Estimator, cover: Estimator, names: Sequence[str]) -> tuple[int, float]:
+    """How unlike the cover a variant is. A limit of None is taken to lie above every number."""
+    pairs = [(getattr(variant, name, None), getattr(cover, name, None)) for name in names]
+    numbers = [(float(own), other) for own, other in pairs if isinstance(own, Real) and own != other]
+    return len(numbers), sum(
+        abs(own - float(other)) if isinstance(other, Real) else -own for own, other in numbers
+    )
 
 
 def stand_in(fitted: Estimator, /, **methods: Callable[[Any], Any]) -> Estimator:

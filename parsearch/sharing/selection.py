@@ -11,6 +11,7 @@ from parsearch.sharing.rule import SharingRule
 
 class OneScoring(SharingRule):
     parameters = ("k", "percentile", "alpha")
+    check_rows = 500
 
     def cover(self, variants: Sequence[Estimator]) -> Estimator:
         # Only the largest k can be more than there are features, which deserves its warning.

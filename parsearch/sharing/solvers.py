@@ -12,6 +12,7 @@ from parsearch.sharing.rule import SharingRule, Training, Variant, by_size
 
 class StoppedEarly(SharingRule):
     sequential = ("max_iter",)
+    check_rows = 500
 
     def applies(self, estimator: Estimator) -> bool:
         # These solvers may hand over to another, and then count their iterations differently.
@@ -20,8 +21,6 @@ class StoppedEarly(SharingRule):
         return not (newton or (solver == "auto" and estimator.l1_ratio))
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
-        if len(variants) < 2:
-            return
         last: Variant | None = None
         for position, variant in by_size(variants, "max_iter"):
             if last is None or np.max(last.model.n_iter_) >= last.model.max_iter - 1:

@@ -1,15 +1,22 @@
 """The common shape of rules for ensembles that are the start of a longer one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
 
 from parsearch.core.records import Estimator
+from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, by_size
+
+_STAGES_TO_CHECK = 8
 
 
 class FirstStages(SharingRule):
     """Fits the longest variant, and shortens it for the others. Its one parameter counts the stages."""
 
     parameters = ("n_estimators",)
+    check_rows = 1000
+    #: Whether a shortened model's predictions go on from those of the one before.
+    incremental: ClassVar[bool] = False
 
     def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
         """A function from a number of stages, in ascending order, to the model with that many."""
@@ -22,9 +29,19 @@ class FirstStages(SharingRule):
         (name,) = self.parameters
         if not set(training.params) <= {"sample_weight"}:  # Such as a monitor, or a set for early stopping.
             return
-        ascending = by_size(variants, name)
-        fitted, seconds = self.fit_longest(ascending[-1][1], training)
-        shorten, longest = self.shortener(fitted, training), getattr(ascending[-1][1], name)
-        for position, variant in ascending:
-            size = getattr(variant, name)
-            yield Variant(position, shorten(size), seconds * size / longest)
+        *shorter, (last, longest) = by_size(variants, name)
+        fitted, seconds = self.fit_longest(longest, training)
+        if shorter:
+            shorten, before = self.shortener(fitted, training), None
+            for position, variant in shorter:
+                size = getattr(variant, name)
+                yield Variant(
+                    position, shorten(size), seconds * size / getattr(longest, name), extends=before
+                )
+                before = position if self.incremental and training.outputs_only else None
+        yield Variant(last, fitted, seconds)
+
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        (name,) = self.parameters
+        size = min(_STAGES_TO_CHECK, *(getattr(variant, name) for variant in variants))
+        return [replaced(variants[0], **{name: stages}) for stages in (size, size + 2)]

@@ -16,7 +16,16 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import replaced
-from parsearch.sharing.rule import SharingRule, Training, Variant, by_size, grouped, per_input, stand_in
+from parsearch.sharing.rule import (
+    Declined,
+    SharingRule,
+    Training,
+    Variant,
+    by_size,
+    grouped,
+    per_input,
+    stand_in,
+)
 
 _FEWEST_ROWS = 200
 _FEWEST_ROWS_TO_TRY = 1000
@@ -24,11 +33,25 @@ _FEWEST_FEATURES_FOR_ONE_FIT = 20
 _LARGEST_PRODUCT = 1e5
 _MOST_FEATURES_TO_MULTIPLY_AGAIN = 100
 _BLOCK_ENTRIES = 2**16
+_OUTPUT_TOLERANCE = 0.02
+_SHARE_ACROSS = 0.03
 
 
 class SharedKernel(SharingRule):
     sequential = ("C", "nu", "epsilon", "class_weight", "tol")
     outputs_only = True
+    fits_faster = True
+    check_rows = 300
+
+    def agrees(self, derived: Any, plain: Any) -> bool:
+        """To the solver's tolerance, which can also carry a few rows across the boundary."""
+        if derived.shape != plain.shape:
+            return False
+        if plain.dtype.kind == "f":
+            apart = np.abs(derived - plain) > _OUTPUT_TOLERANCE * max(np.abs(plain).max(), 1)
+        else:
+            apart = derived != plain
+        return bool(apart.sum() <= max(_SHARE_ACROSS * apart.size, 1))
 
     def applies(self, estimator: Estimator) -> bool:
         return isinstance(estimator.kernel, str) and estimator.kernel != "precomputed"
@@ -61,7 +84,7 @@ class SharedKernel(SharingRule):
         def against_training(rows: Any) -> Array:
             rows = _checked(rows)
             if 8 * rows.shape[0] * n_rows > training.memory:
-                raise MemoryError
+                raise Declined("The kernel of these rows would take too much memory.")
             return _fill(np.empty((rows.shape[0], n_rows)), spec, gamma, rows, X, None)
 
         def answer(position: int, variant: Estimator, first: bool) -> Variant:
@@ -172,7 +195,7 @@ def _fill(
             else:
                 _raise(block, spec.degree)
         if not np.isfinite(block.sum()):
-            raise OverflowError
+            raise Declined("The kernel overflows.")
     if spec.kernel == "rbf" and rows is columns:
         np.fill_diagonal(kernel, 1)
     return kernel

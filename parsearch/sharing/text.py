@@ -72,6 +72,8 @@ class Corpus:
 
 class TokeniseOnce(SharingRule):
     parameters = ("min_df", "max_df", "max_features", "binary", *_WEIGHTING)
+    fits_faster = True
+    check_rows = 200
 
     def applies(self, estimator: Estimator) -> bool:
         return estimator.input == "content" and estimator.vocabulary is None

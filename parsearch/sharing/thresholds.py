@@ -11,6 +11,7 @@ from parsearch.sharing.rule import SharingRule, Training, Variant, per_input, st
 
 class OnePrediction(SharingRule):
     parameters = ("threshold",)
+    check_rows = 500
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         fitted, seconds = training.fit(variants[0])

@@ -30,6 +30,16 @@ class SameTrees(SharingRule):
 
     parameters: ClassVar[tuple[str, ...]] = ("n_estimators", "ccp_alpha")
     sequential: ClassVar[tuple[str, ...]] = ("max_depth", "min_samples_split")
+    fits_faster = True
+    reseeds = True
+    check_rows = 1000
+
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        seed = 0 if variants[0].random_state is None else variants[0].random_state
+        first, last = (replaced(variants[at], random_state=seed) for at in (0, -1))
+        if not hasattr(first, "n_estimators"):
+            return [first, last]
+        return [replaced(first, n_estimators=size, oob_score=False) for size in (2, 3)]
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         first = variants[0]
@@ -50,19 +60,21 @@ class SameTrees(SharingRule):
             yield from _from_whole_forests(served, training)
 
     def _from_grove(self, variants: Numbered, grove: Grove, training: Training) -> Iterator[Variant]:
-        rows = _rows(grove)
+        rows, summed = _rows(grove), training.outputs_only and len(variants) > 1
         earlier: dict[Hashable, int] = {}
         for limits, alike in grouped(variants, lambda item: grove.limits(item[1])).items():
             grown = grove.trees(limits, _size(alike[-1][1]))
             for alpha, pruned in grouped(alike, lambda item: item[1].ccp_alpha).items():
                 trees = [_prune(grove.member, each.tree, alpha) for each in grown[: _size(pruned[-1][1])]]
                 votes = _votes(trees, partial(_leaves, trees, rows))
+                before = None
                 for position, variant in pruned:
                     used = grown[: _size(variant)]
-                    outputs_only = training.outputs_only
-                    model = _answer(grove, votes, len(used)) if outputs_only else _real(grove, variant, trees)
+                    model = _answer(grove, votes, len(used)) if summed else _real(grove, variant, trees)
                     same = earlier.setdefault((alpha, *(each.limits for each in used)), position)
-                    yield Variant(position, model, sum(each.seconds for each in used), same_as=same)
+                    seconds = sum(each.seconds for each in used)
+                    yield Variant(position, model, seconds, same_as=same, extends=before)
+                    before = position if summed and same == position else None
 
 
 class CutTrees(SameTrees):
@@ -75,7 +87,14 @@ class CutTrees(SameTrees):
     def applies(self, estimator: Estimator) -> bool:
         return estimator.random_state is None and estimator.max_leaf_nodes is None and not estimator.ccp_alpha
 
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        """Trees that are not cut, since only those can equal a plain fit."""
+        return super().cut_down(variants[:1], training)
+
     def _from_grove(self, variants: Numbered, grove: Grove, training: Training) -> Iterator[Variant]:
+        if len(variants) == 1:
+            yield from super()._from_grove(variants, grove, training)
+            return
         by_limits = grouped(variants, lambda item: grove.limits(item[1]))
         loosest = Limits(max(each.depth for each in by_limits), min(each.rows for each in by_limits))
         grown = grove.trees(loosest, _size(variants[-1][1]))
@@ -83,9 +102,11 @@ class CutTrees(SameTrees):
         leaves = per_input(lambda X: [each.tree.apply(rows(X)) for each in grown])
         for limits, alike in by_limits.items():
             votes = _votes([each.tree for each in grown], _cutter(grown, leaves, limits))
+            before = None
             for position, variant in alike:
                 seconds = sum(each.seconds for each in grown[: _size(variant)])
-                yield Variant(position, _answer(grove, votes, _size(variant)), seconds)
+                yield Variant(position, _answer(grove, votes, _size(variant)), seconds, extends=before)
+                before = position
 
 
 def _leaves(trees: Sequence[Any], rows: Callable[[Any], Array], X: Any, index: int) -> Array:

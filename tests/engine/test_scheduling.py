@@ -38,10 +38,9 @@ def test_each_branch_is_fitted_once_on_each_fold(where, tmp_path):
     log = tmp_path / "log"
     columns = ColumnTransformer([("a", NotedScaler(log, "a"), [0, 1]), ("b", NotedScaler(log, "b"), [2])])
     grid = {"c__a__factor": [1, 2], "c__b__factor": [1, 2, 3], "m__level": [0, 1]}
-    GridSearchCV(Pipeline([("c", columns), ("m", NotedSleeper())]), grid, cv=3, refit=False, **where).fit(
-        X, y
-    )
-    assert Counter(notes(log)) == dict.fromkeys(["a 1", "a 2", "b 1", "b 2", "b 3"], 3)
+    pipeline = Pipeline([("c", columns), ("m", NotedSleeper())])
+    checks = GridSearchCV(pipeline, grid, cv=3, refit=False, **where).fit(X, y).work_.checks
+    assert Counter(notes(log)) == {"a 1": 3 + checks, "b 1": 3 + checks, "a 2": 3, "b 2": 3, "b 3": 3}
 
 
 def test_without_sharing_every_fit_is_whole(tmp_path):

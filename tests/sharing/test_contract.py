@@ -2,7 +2,6 @@
 
 import os
 import pickle
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -97,15 +96,17 @@ def test_rule_agrees_with_separate_fits(name, data):
 def test_rule_is_really_used(name, monkeypatch):
     """A broken rule falls back to separate fits, which would pass the contract unnoticed."""
     family = FAMILIES[name]
-    monkeypatch.setattr(runner, "suppress", lambda *errors: nullcontext())
+    monkeypatch.setattr(runner, "evaluate_alone", lambda *_: pytest.fail("It fell back."))
     grid = {key: values[:3] for key, values in list(family.shared.items())[:2]}
     if name == "unions":
         grid["step__scale"] = ["drop", "passthrough"]
     for estimator in family.estimators:
         X, y = make_data(family.forms[0], family.rows, 2 * is_classifier(estimator), seed=0)
         search = GridSearchCV(estimator, grid, cv=3, n_jobs=1, return_train_score=True, error_score="raise")
+        search.refit = False
         assert family.rule in search.explain(X, y).rules
         work = search.fit(X, y).work_
+        assert not work.fallbacks
         if "step" in getattr(estimator, "named_steps", ()):
             assert 0 < work.steps_run < work.asked or name in ("columns", "unions")
         elif name != "SVM":  # Each C still needs a fit, on a shared kernel.

@@ -110,10 +110,10 @@ def test_a_kernel_too_large_for_the_worker_is_not_built(monkeypatch):
     built, kernel = [], svm._fill
     monkeypatch.setattr(svm, "_fill", lambda *arguments: (built.append(1), kernel(*arguments))[1])
     roomy = GridSearchCV(SVC(), {"C": [1, 2]}, n_jobs=1).fit(X, y)
-    assert len(built) == 2 * 5
+    assert len(built) == 2 * 5 + 2  # And two for the check.
     monkeypatch.setattr(inline, "memory_bytes", lambda: 8 * 400**2)
     tight = GridSearchCV(SVC(), {"C": [1, 2]}, n_jobs=1).fit(X, y)
-    assert len(built) == 2 * 5
+    assert len(built) == 2 * 5 + 2
     np.testing.assert_allclose(tight.cv_results_["mean_test_score"], roomy.cv_results_["mean_test_score"])
 
 
