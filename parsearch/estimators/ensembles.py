@@ -5,11 +5,11 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from scipy import sparse
 from sklearn import ensemble
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
@@ -75,27 +75,67 @@ def fit_ensemble(
     keywords = {"n_jobs": n_jobs, "client": client, "journal": journal, "fit_timeout": fit_timeout}
     settings = Settings(**keywords, progress=progress).checked("fit_ensemble")
     X, y, params = resolved(X, y, params, client)
-    stages = specs.stages(estimator)
-    last = stages[-1][1]
+    last = estimator
+    while isinstance(last, Pipeline):
+        last = last.steps[-1][1]
     if type(last) not in _KINDS and not hasattr(last, "_plain"):
         raise TypeError(
             "fit_ensemble takes scikit-learn's random forests, extra trees and bagging, whose members are "
             f"independent, not {last if isinstance(last, type) else type(last).__name__}. Boosting is "
             "sequential: run it in parallel over folds and candidates, with evaluate or a search."
         )
-    *earlier, own = specs.route(estimator, params)
-    steps: list[Estimator] = []
-    if earlier:
-        prepare = partial(_prepare, [step for _, step in stages[:-1]], y, earlier)
-        steps, X = _on_a_worker(prepare, X, settings)
     model = copy.copy(last) if last.warm_start else clone(last)
     if hasattr(model, "_plain"):  # One of ours, whose own keywords apply unless others are given.
         given = {
             name: value for name, value in {**keywords, "progress": progress}.items() if value is not None
         }
-        settings = replace(Settings.of(model), **given)
-    fit_members(model, getattr(model, "_plain", type(model)), X, y, own, settings)
-    return specs.assemble(estimator, iter([*steps, model])) if type(estimator) is Pipeline else model
+        final = _FinalStep(model, replace(Settings.of(model), **given))
+    else:
+        final = _FinalStep(model, settings)
+    routes = _stage_params(estimator, params)
+    if routes is None:
+        pipeline = _ending_in(clone(estimator), final)
+        pipeline.fit(X.load() if isinstance(X, RemoteData) else X, y, **params)
+        return _ending_in(pipeline, model)
+    *earlier, own = routes
+    steps: list[Estimator] = []
+    if earlier:
+        prepare = partial(_prepare, [step for _, step in specs.stages(estimator)[:-1]], y, earlier)
+        steps, X = _on_a_worker(prepare, X, settings)
+    final.fit(X, y, **own)
+    return specs.assemble(estimator, iter([*steps, model]))
+
+
+class _FinalStep(BaseEstimator):
+    """Takes the ensemble's place in a pipeline, and fits it in parallel."""
+
+    def __init__(self, model: Estimator, settings: Settings) -> None:
+        self.model = model
+        self.settings = settings
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        fit_members(self.model, getattr(self.model, "_plain", type(self.model)), X, y, params, self.settings)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self.model.get_metadata_routing()
+
+
+def _stage_params(estimator: Estimator, params: Mapping[str, Any]) -> list[Mapping[str, Any]] | None:
+    """Each step's fit parameters. None if a pipeline does more than run its steps, so must fit itself."""
+    if isinstance(specs.stages(estimator)[-1][1], Pipeline):
+        return None
+    try:
+        return specs.route(estimator, params)
+    except NotImplementedError:
+        return None
+
+
+def _ending_in(estimator: Estimator, final: Estimator) -> Estimator:
+    if not isinstance(estimator, Pipeline):
+        return final
+    *earlier, (name, step) = estimator.steps
+    return specs.replaced(estimator, steps=[*earlier, (name, _ending_in(step, final))])
 
 
 def resolved(X: Any, y: Any, params: Mapping[str, Any], client: Any) -> tuple[Any, Any, dict[str, Any]]:
