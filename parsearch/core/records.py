@@ -45,6 +45,15 @@ class Fold:
     def train_rows(self, n_rows: int) -> Array:
         return np.delete(np.arange(n_rows), self.test) if self.train is None else self.train
 
+    def train_count(self, n_rows: int) -> int:
+        return n_rows - len(self.test) if self.train is None else len(positions(self.train))
+
+
+def positions(rows: Any) -> Array:
+    """One side of a split as positions. A splitter may give a boolean mask."""
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
+
 
 @dataclass(frozen=True, slots=True)
 class Ask:

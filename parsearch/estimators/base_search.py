@@ -2,7 +2,9 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from inspect import signature
 from typing import Any, ClassVar, Self
 
@@ -11,6 +13,7 @@ from sklearn.base import clone, is_classifier
 
 from parsearch.core.records import Candidate, Request
 from parsearch.core.sklearn_private import BaseSearchCV, MultimetricScorer, fit_context, slice_parameters
+from parsearch.core.specs import replaced
 from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import with_pos_label
 from parsearch.estimators.results import require_a_winner
@@ -49,6 +52,7 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
     """Comes before a scikit-learn search class, whose ``_run_search`` then chooses the candidates."""
 
     _parameter_constraints: ClassVar[dict[str, Any]]
+    cv: Any
 
     def _planned_candidates(self) -> Any:
         """The candidates of the first round, with a length, for `explain` and the size limit."""
@@ -184,7 +188,9 @@ class Search(Selection, HoldsLiveObjects, BaseSearchCV):
         Explanation
             Prints as a few lines, and holds the same figures as attributes.
         """
-        twin = clone(self)
+        if isinstance(self.cv, Iterator):  # It can be read only once, and fit needs it too.
+            self.cv = list(self.cv)
+        twin = replaced(self, random_state=deepcopy(getattr(self, "random_state", None)))
         twin._validate_params()
         run, _ = twin._begin(X, y, params)
         candidates = [Candidate(index, each) for index, each in enumerate(twin._planned_candidates())]

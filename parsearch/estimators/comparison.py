@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
-from parsearch.core.records import Estimator
+from parsearch.core.records import Estimator, positions
 from parsearch.core.sklearn_private import Interval, split_rows, take, validate_parameter_constraints
 from parsearch.estimators.bayes import MOST_PROPOSALS
 from parsearch.estimators.comparison_arena import Arena
 from parsearch.estimators.comparison_searches import SEARCHES, Contenders
+from parsearch.estimators.groups import group_splitter
 from parsearch.estimators.holdout import Holdout
 from parsearch.estimators.settings import Settings
 from parsearch.report.cost import Run, SearchComparison
@@ -85,8 +86,7 @@ def compare_searches(
     holdout : float, int or Holdout, default=0.25
         The share or the number of rows to hold out. Data in time order needs ``Holdout(shuffle=False)``.
     groups : array-like, default=None
-        Each group is held out whole or not at all. A number of folds keeps them whole too, and a splitter
-        is given them.
+        Each group is held out whole or not at all. The folds keep them whole too, as in :func:`evaluate`.
     params : dict, default=None
         What a search's ``fit`` would be given, such as ``sample_weight``, with a value for each of all the
         rows. Weights that count in the CV scores also count in the held-out ones.
@@ -146,16 +146,14 @@ def split_data(
     if isinstance(cv, Iterable) and not hasattr(cv, "split"):
         raise ValueError("cv must be a number or a splitter, because it splits only the rows not held out.")
     X, y, groups = indexable(X, y, groups)
-    classifying = is_classifier(estimator)
-    splitter = holdout if isinstance(holdout, Holdout) else Holdout(holdout, stratify=classifying)
+    splitter = holdout if isinstance(holdout, Holdout) else Holdout(holdout)
     # In their own order, so that cv sees the rows as it would have without a holdout.
     train, held_out = map(np.sort, next(splitter.split(X, y, groups)))
     X_train, y_train = split_rows(estimator, X, y, train)
     by_group = {} if groups is None else {"groups": take(groups, train)}
-    folding = check_cv(cv, y_train, classifier=classifying)
-    if by_group and isinstance(cv, Integral | None):  # scikit-learn's choice would ignore the groups.
-        folding = (StratifiedGroupKFold if type(folding) is StratifiedKFold else GroupKFold)(folding.n_splits)
-    return X, y, train, held_out, list(folding.split(X_train, y_train, **by_group))
+    folding = (group_splitter if by_group else check_cv)(cv, y_train, classifier=is_classifier(estimator))
+    splits = folding.split(X_train, y_train, **by_group)
+    return X, y, train, held_out, [(positions(fitted), positions(tested)) for fitted, tested in splits]
 
 
 def in_order(runs: Iterable[Run], searches: Sequence[str]) -> list[Run]:

@@ -11,16 +11,14 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import has_fit_parameter
 
 from parsearch.core.records import Array, Ask, Estimator
 from parsearch.core.sklearn_private import BaseSearchCV, routing_enabled
-from parsearch.core.specs import replaced
 from parsearch.estimators.evaluated import Evaluation
 from parsearch.estimators.folding import run_folds
-from parsearch.estimators.holdout import Holdout
+from parsearch.estimators.groups import group_splitter, with_group_splitters
 from parsearch.estimators.inputs import checked_inputs, splittable
 from parsearch.estimators.positive import position_of, with_pos_label
 from parsearch.estimators.settings import Journal, OnResult
@@ -63,7 +61,8 @@ def evaluate(
         The class that precision, recall and F1 describe, against all others. Without it, that is 1 for labels
         0 and 1 or -1 and 1, and True for booleans. Other labels get the mean over classes.
     groups : array-like, default=None
-        For the splitter, and for that of a search.
+        Each group stays on one side of every split, those of a search included. A number of folds, ``KFold``
+        and ``StratifiedKFold`` become folds of groups. Another splitter that divides a group is refused.
     sample_weight : array-like, default=None
         Weights for training, for the metrics and for the confusion matrix.
     scoring : str, list or dict, default=None
@@ -97,9 +96,15 @@ def evaluate(
     if labels is not None:
         pos_label = _positive(labels, pos_label)
     weights = _weights(given["sample_weight"])
-    cv = _splitter(cv, y, classifier=labels is not None)
+    params, groups = dict(params or {}), given["groups"]
+    grouped = groups is not None or (routing_enabled() and params.get("groups") is not None)
+    cv = _splitter(cv, y, classifier=labels is not None, grouped=grouped)
+    if grouped:
+        estimator, takers = with_group_splitters(estimator, y)
+        if not routing_enabled():
+            params = dict.fromkeys(takers, groups) | params
     scorer = _scorer(estimator, scoring, pos_label, y, wanted=on_result is not None, labels=labels)
-    routes = _routes(estimator, cv, scorer, given["groups"], weights, params or {})
+    routes = _routes(estimator, cv, scorer, groups, weights, params)
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score="raise")
     ask = Ask(scores=scorer is not None, responses=("predict",))
     folded = run_folds(job, checked_splits(cv, X, y, routes), settings, ask)
@@ -152,14 +157,12 @@ def _weights(weights: Any) -> Array | None:
     return weights
 
 
-def _splitter(cv: Any, y: Any, classifier: bool) -> Any:
+def _splitter(cv: Any, y: Any, classifier: bool, grouped: bool) -> Any:
     if isinstance(cv, Real) and not isinstance(cv, Integral):
         raise ValueError(
             f"cv={cv} is not a number of folds. To test on a share of the rows, use Holdout({cv})."
         )
-    if isinstance(cv, Holdout) and not classifier:  # Whole-numbered targets would pass for classes.
-        return replaced(cv, stratify=False)
-    return check_cv(cv, y, classifier=classifier)
+    return (group_splitter if grouped else check_cv)(cv, y, classifier=classifier)
 
 
 def _scorer(estimator: Estimator, scoring: Any, pos_label: Any, y: Any, wanted: bool, labels: Any) -> Any:
@@ -180,13 +183,10 @@ def _routes(
         params = {**{name: value for name, value in given.items() if value is not None}, **params}
         return route_metadata("evaluate", estimator, cv, scorer, None, params)
     fit = dict(params)
-    tunes = isinstance(estimator, BaseSearchCV)
-    if groups is not None and tunes and get_routing_for_object(estimator.cv).consumes("split", ["groups"]):
-        fit.setdefault("groups", groups)
     routes = Routes({"groups": groups}, fit, {})
     if weights is None:
         return routes
-    name = _weight_parameter(estimator.estimator if tunes else estimator)
+    name = _weight_parameter(estimator.estimator if isinstance(estimator, BaseSearchCV) else estimator)
     if name is None:
         message = "The estimator's fit takes no sample_weight, so the weights apply to the metrics only."
         warnings.warn(message, UserWarning, stacklevel=3)

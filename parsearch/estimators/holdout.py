@@ -25,6 +25,17 @@ _CONSTRAINTS = {
     "stratify": ["boolean"],
     "random_state": ["random_state"],
 }
+_FEW_VALUES = 20
+_MAX_SINGLE_SHARE = 0.1
+
+
+def _holds_classes(y: Any) -> bool:
+    """Prices and counts are whole numbers too, but they have many values that occur once."""
+    if y is None or type_of_target(y) not in ("binary", "multiclass"):
+        return False
+    values, counts = np.unique(column_of(y), return_counts=True)
+    quantity = values.dtype.kind in "iuf" and len(values) > _FEW_VALUES
+    return not (quantity and np.mean(counts == 1) > _MAX_SINGLE_SHARE)
 
 
 class Holdout(BaseCrossValidator):
@@ -40,7 +51,9 @@ class Holdout(BaseCrossValidator):
     shuffle : bool, default=True
         If False, the last rows are tested, as data in time order needs.
     stratify : bool, default=True
-        Whether each class keeps its share on both sides, when y holds classes and rows are shuffled.
+        Whether each class keeps its share on both sides, when y holds classes and rows are shuffled. That is
+        judged from y alone, so that every function gets the same rows. Whole numbers count as classes,
+        unless they have over 20 values, of which over a tenth occur only once.
     random_state : int, RandomState or None, default=0
         The seed. It is fixed by default, so that two models are compared on the same rows.
 
@@ -77,7 +90,7 @@ class Holdout(BaseCrossValidator):
             yield self._last(rows if groups is None else np.asarray(groups))
         elif groups is not None:
             yield from GroupShuffleSplit(**options).split(rows, groups=groups)
-        elif self.stratify and y is not None and type_of_target(y) in ("binary", "multiclass"):
+        elif self.stratify and _holds_classes(y):
             _, codes, counts = np.unique(column_of(y), return_inverse=True, return_counts=True)
             tested = self._count(len(rows))
             if counts.min() > 1 and len(counts) <= min(tested, len(rows) - tested):

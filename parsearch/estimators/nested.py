@@ -17,13 +17,14 @@ from sklearn import model_selection
 from sklearn.base import BaseEstimator, clone
 
 from parsearch.core import specs
-from parsearch.core.records import Array, Candidate, Estimator, Fold
+from parsearch.core.records import Array, Candidate, Estimator, Fold, positions
 from parsearch.core.remote import RemoteData
 from parsearch.core.sklearn_private import count_rows, slice_parameters, split_rows
 from parsearch.core.strategy import Strategy
 from parsearch.estimators import search as searches
 from parsearch.estimators.base_search import Search
 from parsearch.estimators.coroutine import Coroutine
+from parsearch.estimators.groups import GroupCheck
 from parsearch.estimators.search_run import SearchRun
 from parsearch.estimators.session import Session
 from parsearch.estimators.settings import Settings
@@ -112,7 +113,7 @@ def tune(host: Session, job: Job, folds: Sequence[Fold]) -> list[Tuned]:
     with ExitStack() as stack:
         guests = []
         for fold in folds:
-            guests.append(_Guest(host, job, fold.train_rows(count_rows(job.X))))
+            guests.append(_Guest(host, job, positions(fold.train_rows(count_rows(job.X)))))
             stack.callback(guests[-1].coroutine.close)
         paused = guests
         while paused:
@@ -172,6 +173,7 @@ class _Guest:
         """The fold's rows. X is left out where only its shape is needed, since all folds are held at once."""
         job, rows, cv = self._job, self._rows, self._twin.cv
         params = slice_parameters(job.X, job.fit_params, rows)
+        cv = cv.cv if isinstance(cv, GroupCheck) else cv
         own_splitter = hasattr(cv, "split") and not type(cv).__module__.startswith(("sklearn.", "parsearch."))
         if own_splitter and not isinstance(job.X, RemoteData):
             return (*split_rows(self._twin, job.X, job.y, rows), params)

@@ -1,11 +1,12 @@
 """A fitted search's predictions of its test rows: those that it kept, and the others computed again."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 
 from parsearch.core import specs
 from parsearch.core.records import Array, Fold, Outcome, Request
@@ -90,9 +91,7 @@ class Memory:
             self.labels = labels_of(session.job.y)
         for folds in chunks(session.folds, max(run.search.n_splits_, 1)):
             tested = [len(rows_tested([fold])) for fold in folds]
-            trained = [
-                len(fold.train) if fold.train is not None else self.n_rows - len(fold.test) for fold in folds
-            ]
+            trained = [fold.train_count(self.n_rows) for fold in folds]
             self.test_to_train.append(sum(tested) / max(sum(trained), 1))
         if sum(size_of((fold.train, fold.test)) for fold in session.folds) <= 2 * KEPT_BYTES:
             self.folds = session.folds
@@ -140,8 +139,11 @@ class Predictions:
         self.run: SearchRun | None = None
         truth = self._memory.truth
         if X is not None:
-            twin = clone(search).set_params(journal=None, time_budget=None, on_result=None, verbose=0)
-            twin.error_score = "raise"
+            # Its own cv may be a spent generator. Splitting again must not move a splitter's random state.
+            cv = search._checked_cv_orig if self.folds else deepcopy(search._checked_cv_orig)
+            twin = specs.replaced(
+                search, cv=cv, error_score="raise", journal=None, time_budget=None, on_result=None, verbose=0
+            )
             X, y, params = checked_inputs(X, y, params, twin.client)
             self.run = twin._begin(X, y, params)[0]
             self._memory.check(self.run, params)

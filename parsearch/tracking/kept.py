@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from parsearch.core.records import Array, Ask, Fold, Outcome
+from parsearch.core.records import Array, Ask, Fold, Outcome, positions
 
 #: The most that a search keeps of predictions, and again of confusion matrices.
 KEPT_BYTES = 16 * 2**20
@@ -36,10 +36,8 @@ def methods_of(scorer: Any) -> tuple[str, ...]:
 
 
 def rows_tested(folds: Sequence[Fold]) -> Array:
-    """The position of each test row, fold after fold. A splitter may have given masks."""
-    return np.concatenate(
-        [np.flatnonzero(fold.test) if fold.test.dtype == bool else fold.test for fold in folds]
-    )
+    """The position of each test row, fold after fold."""
+    return np.concatenate([positions(fold.test) for fold in folds])
 
 
 def pack_counts(counts: Array) -> bytes:
