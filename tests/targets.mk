@@ -14,3 +14,12 @@ test-oldest test-newest: test-%: | $(PYTHON)
 	$(PYTHON) -m uv venv --quiet --clear --python $(INTERPRETER) $(VENV)-$*
 	$(PYTHON) -m uv pip install --quiet --python $(VENV)-$* $(VERSIONS) --editable ".[test]"
 	$(VENV)-$*/bin/python -m pytest -n auto --dist loadfile -q $(PYTEST_ARGS)
+
+# Drawn searches against scikit-learn. A failure prints the ESTIMATOR and SEED that repeat it.
+MINUTES ?= 20
+
+.PHONY: fuzz
+
+fuzz: $(VENV)/.test
+	OMP_WAIT_POLICY=passive $(PYTHON) -m tests.sharing.fuzz --minutes $(MINUTES) \
+		$(if $(SEED),--seed $(SEED)) $(if $(ESTIMATOR),--estimator $(ESTIMATOR))

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 from sklearn import model_selection
-from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import AdaBoostClassifier, RandomForestRegressor
 from sklearn.linear_model import Lasso, LogisticRegression
-from sklearn.metrics import make_scorer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
@@ -20,7 +19,7 @@ from parsearch.executors import inline
 from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner
 from parsearch.sharing import registry, stumps, svm
-from tests.sharing.families import FAMILIES, make_data
+from tests.sharing.data import make_data
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -54,33 +53,9 @@ def test_a_cut_tree_is_the_grown_tree_where_nothing_is_random():
     np.testing.assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-def test_the_test_rows_change_nothing_that_is_learnt(name):
-    family = FAMILIES[name]
-    estimator = family.estimators[-1]
-    X, y = make_data(family.forms[0], family.rows, 2 * is_classifier(estimator), seed=0)
-    other, _ = make_data(family.forms[0], family.rows, 2 * is_classifier(estimator), seed=1)
-    rows = np.arange(family.rows)
-    train, probes, changed = rows[:-20], rows[-20:-10], rows[-10:]
-    altered, other_y = copy.deepcopy(X), y.copy()
-    getattr(altered, "iloc", altered)[-10:] = getattr(other, "iloc", other)[-10:]
-    other_y[changed] = y[changed][::-1]
-    grid = {key: values[:3] for key, values in list(family.shared.items())[:2]}
-    # The first split is run first, and trains on the changed rows. Only the unchanged probes are scored.
-    splits = [(rows[20:], rows[:20]), (train, np.r_[probes, changed])]
-    scoring = make_scorer(lambda true, predicted: float(predicted[:10] @ np.sqrt(np.arange(2, 12))))
-
-    def answers(X, y):
-        search = GridSearchCV(estimator, grid, cv=splits, scoring=scoring, refit=False, n_jobs=1)
-        return search.fit(X, y).cv_results_["split1_test_score"]
-
-    assert np.isfinite(answers(X, y)).all()
-    np.testing.assert_array_equal(answers(altered, other_y), answers(X, y))
-
-
 @pytest.mark.parametrize(("form", "classes"), [("dense", 2), ("ties", 2), ("ties", 3), ("float32", 4)])
 def test_sorted_stumps_give_adaboost_its_very_scores(form, classes, monkeypatch):
-    X, y = make_data(form, 300, classes, seed=0)
+    X, y = make_data({form}, 300, classes, seed=0)
     X = np.c_[X, np.exp(X[:, 0])]  # It splits the training rows as the first column does, and others not.
     grid = {"n_estimators": [5, 40], "learning_rate": [0.05, 1.5]}
     options = {"scoring": "neg_log_loss", "cv": 2, "refit": False}
