@@ -16,6 +16,7 @@ from sklearn.model_selection._validation import _enforce_prediction_order as enf
 from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures as report_fit_failures
 from sklearn.utils import _safe_indexing as take
 from sklearn.utils._metadata_requests import _routing_enabled as routing_enabled
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads as openmp_threads
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.metaestimators import _safe_split as split_rows
 from sklearn.utils.validation import _check_method_params as slice_parameters
@@ -37,6 +38,7 @@ __all__ = [
     "count_rows",
     "enforce_prediction_order",
     "fit_context",
+    "openmp_threads",
     "parameter_columns",
     "report_fit_failures",
     "response_method_of",

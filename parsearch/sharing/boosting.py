@@ -41,6 +41,9 @@ class HistogramStages(FirstStages):
         return training.fit(spec, methods={"_bin_data": partial(_bin_once, training)})
 
     def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+        # Stopping on a scorer leaves this method on the model, bound to it: copies would use all its trees.
+        fitted = replaced(fitted)
+        fitted.__dict__.pop("_raw_predict", None)
         rows = per_input(lambda X: fitted._preprocess_X(X, reset=False))
 
         def add(X: Any, total: Array, stages: range) -> None:

@@ -10,7 +10,7 @@ from sklearn import get_config
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from parsearch.core.records import Array, Estimator
-from parsearch.core.sklearn_private import count_rows, take
+from parsearch.core.sklearn_private import count_rows, openmp_threads, take
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_size, per_input
 
@@ -90,16 +90,15 @@ class _Query:
     def _again(self, rows: Array, k: int) -> Array:
         """The neighbours that a query of every row at this k gives these rows."""
         fitted, n_rows = self._fitted, len(self._indices)
-        if fitted._fit_method != "brute" or fitted.effective_metric_ in (
-            "manhattan",
-            "chebyshev",
-            "minkowski",
-        ):
+        size = get_config()["pairwise_dist_chunk_size"]
+        brute = fitted._fit_method == "brute"
+        if brute and fitted.n_samples_fit_ > size and openmp_threads() > 1:
+            raise Declined("Ties fall by how threads divide the rows, which differs from query to query.")
+        if not brute or fitted.effective_metric_ in ("manhattan", "chebyshev", "minkowski"):
             return fitted.kneighbors(take(self._X, rows), k)[1]
         if fitted.effective_metric_ != "euclidean":
             return fitted.kneighbors(self._X, k)[1][rows]
         # BLAS rounds a row by its place in a chunk. So each keeps its place, in as few chunks as possible.
-        size = get_config()["pairwise_dist_chunk_size"]
         whole = n_rows - n_rows % size
         places: dict[int, int] = {}
         taken: Counter[int] = Counter()

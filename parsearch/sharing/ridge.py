@@ -33,10 +33,10 @@ class OneGramMatrix(SharingRule):
             return
         began = perf_counter()
         training.begin()
-        X = check_array(training.X, dtype=[np.float64, np.float32], copy=True)
-        template = _template(variants[0], training)
+        X = check_array(training.X, dtype=[np.float64, np.float32, np.float16], copy=True)
         if X.dtype != np.float64 or not set(training.params) <= {"sample_weight"}:
             return
+        template = _template(variants[0], training)
         solve = _solver(template, X, training)
         seconds = perf_counter() - began
         for position, variant in enumerate(variants):

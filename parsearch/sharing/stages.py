@@ -1,11 +1,12 @@
 """The common shape of rules for ensembles that are the start of a longer one."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import ClassVar
 
 from parsearch.core.records import Estimator
-from parsearch.core.specs import replaced
-from parsearch.sharing.rule import SharingRule, Training, Variant, by_size
+from parsearch.core.specs import configure
+from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_size
 
 _STAGES_TO_CHECK = 8
 
@@ -33,15 +34,16 @@ class FirstStages(SharingRule):
         fitted, seconds = self.fit_longest(longest, training)
         if shorter:
             shorten, before = self.shortener(fitted, training), None
-            for position, variant in shorter:
-                size = getattr(variant, name)
-                yield Variant(
-                    position, shorten(size), seconds * size / getattr(longest, name), extends=before
-                )
-                before = position if self.incremental and training.outputs_only else None
+            with suppress(Declined):  # The longest still has its model.
+                for position, variant in shorter:
+                    size = getattr(variant, name)
+                    yield Variant(
+                        position, shorten(size), seconds * size / getattr(longest, name), extends=before
+                    )
+                    before = position if self.incremental and training.outputs_only else None
         yield Variant(last, fitted, seconds)
 
     def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
         (name,) = self.parameters
         size = min(_STAGES_TO_CHECK, *(getattr(variant, name) for variant in variants))
-        return [replaced(variants[0], **{name: stages}) for stages in (size, size + 2)]
+        return [configure(variants[0], {name: stages}) for stages in (size, size + 2)]

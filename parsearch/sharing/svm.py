@@ -54,7 +54,11 @@ class SharedKernel(SharingRule):
         return bool(apart.sum() <= max(_SHARE_ACROSS * apart.size, 1))
 
     def applies(self, estimator: Estimator) -> bool:
-        return isinstance(estimator.kernel, str) and estimator.kernel != "precomputed"
+        """Rounding decides where the solver ends if the problem is not convex, or if it is cut short."""
+        convex = estimator.kernel in ("linear", "rbf") or (
+            estimator.kernel == "poly" and estimator.coef0 >= 0
+        )
+        return convex and estimator.max_iter == -1
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         X, began = _checked(training.X), perf_counter()
@@ -187,13 +191,10 @@ def _fill(
             block += column_squares
             block *= -gamma
             np.exp(block, out=block)
-        elif spec.kernel != "linear":
+        elif spec.kernel == "poly":
             block *= gamma
             block += spec.coef0
-            if spec.kernel == "sigmoid":
-                np.tanh(block, out=block)
-            else:
-                _raise(block, spec.degree)
+            _raise(block, spec.degree)
         if not np.isfinite(block.sum()):
             raise Declined("The kernel overflows.")
     if spec.kernel == "rbf" and rows is columns:

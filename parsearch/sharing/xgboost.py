@@ -1,13 +1,14 @@
 """XGBoost's scikit-learn models. This module is imported only when one of them turns up."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 
 from xgboost import XGBClassifier, XGBRegressor
 
 from parsearch.core.records import Estimator
 from parsearch.core.specs import replaced
-from parsearch.sharing.rule import Training
+from parsearch.sharing.rule import Declined, Training, stand_in
 from parsearch.sharing.stages import FirstStages
 
 
@@ -23,7 +24,19 @@ class XGBoostStages(FirstStages):
         )
 
     def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
-        return lambda size: replaced(fitted, n_estimators=size, _Booster=fitted.get_booster()[:size])
+        def shorten(size: int) -> Estimator:
+            if not fitted.enable_categorical:
+                return replaced(fitted, n_estimators=size, _Booster=fitted.get_booster()[:size])
+            # A slice forgets the categories, and would read other rows by the wrong codes.
+            if not training.outputs_only:
+                raise Declined("A custom scorer could see the later trees.")
+            methods = [name for name in ("predict", "predict_proba") if hasattr(fitted, name)]
+            return stand_in(
+                fitted,
+                **{name: partial(getattr(fitted, name), iteration_range=(0, size)) for name in methods},
+            )
+
+        return shorten
 
 
 RULES = dict.fromkeys((XGBClassifier, XGBRegressor), (XGBoostStages(),))
