@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import get_config
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
@@ -39,8 +40,9 @@ class OneQuery(SharingRule):
             replaced(served[-1][1], n_neighbors=served[-1][1].n_neighbors + _LOOK_AHEAD)
         )
         queries = per_input(partial(_Query, fitted))
+        votes = hasattr(fitted, "classes_")
         for position, variant in served:
-            ordered = variant.weights == "distance" and hasattr(fitted, "classes_")
+            ordered = variant.weights == "distance" if votes else _rounds_coarsely(fitted._y)
 
             def kneighbors(
                 X: Any, return_distance: bool = True, k: int = variant.n_neighbors, ordered: bool = ordered
@@ -55,6 +57,10 @@ class OneQuery(SharingRule):
                 "_fit_method": "shared",
             }
             yield Variant(position, replaced(fitted, **changes, kneighbors=kneighbors), seconds)
+
+
+def _rounds_coarsely(targets: Array) -> bool:
+    return targets.dtype in (np.float16, np.float32)
 
 
 class _Query:
@@ -77,26 +83,29 @@ class _Query:
             self._matters[:, step] |= self._matters[:, step + 1] & tied[:, step]
 
     def nearest(self, k: int, ordered: bool) -> tuple[Array, Array]:
-        """With ``ordered``, the order of tied neighbours counts too: rounding may decide a vote."""
+        """With ``ordered``, the order of tied neighbours counts too: it shows in a vote or a coarse mean."""
         doubtful = np.flatnonzero(self._matters[:, 0 if ordered else k - 1 : k].any(axis=1))
         key = (k, doubtful.tobytes())
         if key not in self._latest:
             indices = self._indices[:, :k].copy()
             if len(doubtful):
-                indices[doubtful] = self._again(doubtful, k)
+                indices[doubtful] = self._again(doubtful, k, ordered)
             self._latest = {key: indices}
         return self._distances[:, :k], self._latest[key]
 
-    def _again(self, rows: Array, k: int) -> Array:
+    def _again(self, rows: Array, k: int, ordered: bool) -> Array:
         """The neighbours that a query of every row at this k gives these rows."""
         fitted, n_rows = self._fitted, len(self._indices)
         size = get_config()["pairwise_dist_chunk_size"]
         brute = fitted._fit_method == "brute"
         if brute and fitted.n_samples_fit_ > size and openmp_threads() > 1:
             raise Declined("Ties fall by how threads divide the rows, which differs from query to query.")
-        if not brute or fitted.effective_metric_ in ("manhattan", "chebyshev", "minkowski"):
+        # scikit-learn takes another path for a long query, which orders ties otherwise, and for empty rows.
+        long = n_rows > min(fitted.n_samples_fit_, 4 * size)
+        divisible = not sparse.issparse(self._X) and not (ordered and long)
+        if not brute or (divisible and fitted.effective_metric_ in ("manhattan", "chebyshev", "minkowski")):
             return fitted.kneighbors(take(self._X, rows), k)[1]
-        if fitted.effective_metric_ != "euclidean":
+        if not divisible or fitted.effective_metric_ != "euclidean":
             return fitted.kneighbors(self._X, k)[1][rows]
         # BLAS rounds a row by its place in a chunk. So each keeps its place, in as few chunks as possible.
         whole = n_rows - n_rows % size

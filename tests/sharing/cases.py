@@ -161,7 +161,9 @@ def _grid(rng, model, values, mode):
             key = _pick(rng, others)
             grid.setdefault(key, _some(rng, values[key], 2))
     if rng.rand() < 0.1:  # It must fail alone.
-        grid[_pick(rng, list(grid))].insert(rng.randint(2), _pick(rng, [-7, "nonsense"]))
+        key = _pick(rng, list(grid))
+        if key != "estimator":  # There it would stop scikit-learn's whole search.
+            grid[key].insert(rng.randint(2), _pick(rng, [-7, "nonsense"]))
     return grid
 
 

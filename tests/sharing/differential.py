@@ -49,13 +49,13 @@ def compare(name, seed, mode="exact"):
     """Raises AssertionError on a mismatch or a false alarm. Gives the names of the rules that were used."""
     case = draw(name, seed, mode)
     try:
-        return _compare(case, seed, mode)
+        return _compare(case, seed, mode, ESTIMATORS[name][1].noise)
     except AssertionError as error:
         again = f"make fuzz ESTIMATOR={name} SEED={seed} MINUTES=0"
         raise AssertionError(f"{error}\n{case}\nRepeat this {mode} case with: {again}") from None
 
 
-def _compare(case, seed, mode):
+def _compare(case, seed, mode, noise):
     share = "approximate" if mode == "approximate" else True
     search = parsearch.GridSearchCV(case.estimator, case.grid, n_jobs=1, share=share, **case.options)
     plain = model_selection.GridSearchCV(case.estimator, case.grid, **case.options)
@@ -80,7 +80,7 @@ def _compare(case, seed, mode):
     elif mode == "approximate" and any(each.category is ConvergenceWarning for each in their_warnings):
         return set()  # There is no optimum to be close to.
     else:
-        _assert_close(ours, theirs, used, case)
+        _assert_close(ours, theirs, used, case, noise)
     # Only an answer that was not a plain fit is checked. Approximate ones never are.
     return used if search.work_.checks or mode == "approximate" else set()
 
@@ -125,12 +125,12 @@ def _watching_rules():
         yield used
 
 
-def _assert_close(ours, theirs, used, case):
+def _assert_close(ours, theirs, used, case, noise):
     tolerance = max((TOLERANCES.get(rule, 0) for rule in used), default=0)
     # A forest on several threads adds up its trees in the order in which they finish.
     jobs = [case.estimator.get_params().get("n_jobs"), *case.grid.get("n_jobs", ())]
     unordered = 2 in jobs and any(rule.name == "SameTrees" for rule in rules_of(type(case.estimator)))
-    tolerance = max(tolerance, 1e-12 * unordered)
+    tolerance = max(tolerance, noise, 1e-12 * unordered)
     for key, expected in theirs.items():
         # Where outputs need only be close, one row on the boundary may change its class.
         loose = key.endswith("counted") and (unordered or "SharedKernel" in used)

@@ -33,6 +33,8 @@ class Family:
     chances: dict = field(default_factory=dict)
     rows: tuple = (60, 90)
     classes: tuple = (2, 2, 3)
+    #: How far two of scikit-learn's own searches may be apart.
+    noise: float = 0.0
     #: Cases for each estimator in the quick test.
     cases: int = 4
 
@@ -501,6 +503,7 @@ FAMILIES = [
         },
         SEEDED,
         chances={"wide": 0.15},
+        noise=1e-9,  # ARPACK restarts without a seed.
         cases=8,
     ),
     Family(

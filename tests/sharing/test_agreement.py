@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
+from scipy import sparse
 from sklearn import model_selection
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge, RidgeClassifier
@@ -77,6 +78,20 @@ def test_tied_neighbours_on_two_threads(kind, metric, monkeypatch):
     model, data = kind(algorithm="brute", metric=metric), make_data({"ties"}, 2200, 3, seed=0)
     with threadpool_limits({"openmp": 2}):
         searched(model, {"n_neighbors": [2, 7]}, data, make_scorer(checksum), tolerance=1e-9)
+
+
+def test_neighbours_whose_only_ties_are_among_empty_sparse_rows():
+    X, y = make_data(set(), 200, 0, seed=0)
+    X[::4] = 0
+    model, data = KNeighborsRegressor(metric="manhattan"), (sparse.csr_array(X + 100 * (X > 0)), y)
+    assert searched(model, {"n_neighbors": [2, 7]}, data, "r2", tolerance=1e-9).shared
+
+
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+def test_the_order_of_tied_neighbours_shows_in_a_single_precision_mean(algorithm):
+    X, y = make_data({"ties"}, 2200, 0, seed=0)
+    model, data = KNeighborsRegressor(algorithm=algorithm), (X, (y + np.sin(np.arange(2200))).astype("f4"))
+    assert searched(model, {"n_neighbors": [4, 9]}, data, make_scorer(checksum), tolerance=1e-12).shared
 
 
 @pytest.mark.parametrize("kind", [Ridge, RidgeClassifier])
