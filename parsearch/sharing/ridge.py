@@ -39,7 +39,8 @@ class OneGramMatrix(SharingRule):
         template = _template(variants[0], training)
         solve = _solver(template, X, training)
         seconds = perf_counter() - began
-        for position, variant in enumerate(variants):
+        # The first answer is checked, which shows more if it is not the one that the template came from.
+        for position, variant in reversed(list(enumerate(variants))):
             began = perf_counter()
             try:
                 model = solve(variant.alpha)

@@ -20,13 +20,15 @@ from tests.sharing.families import COMMON, ESTIMATORS
 
 #: Fits of each candidate, where only their distribution can be compared.
 REPEATS = 40
+# Only then does the search check a rule on a sample of the rows. It is too slow for the quick test's seeds.
+_SEEDS_FOR_EACH_WITH_MANY_ROWS = 32
 
 
 @dataclass
 class Case:
     estimator: object
     settings: dict
-    grid: dict
+    grids: list
     #: For the search, in both libraries.
     options: dict
     traits: set
@@ -35,7 +37,7 @@ class Case:
     fit_params: dict
 
     def __str__(self):
-        return f"settings {self.settings}\ngrid {self.grid}\n{len(self.y)} rows, {sorted(self.traits)}"
+        return f"settings {self.settings}\ngrids {self.grids}\n{len(self.y)} rows, {sorted(self.traits)}"
 
 
 class Probe(RegressorMixin, BaseEstimator):
@@ -104,7 +106,7 @@ def draw(name, seed, mode="exact"):
     if family.together and rng.rand() < 0.5:
         settings |= _pick(rng, family.together)
     model = kind(**settings | fixed)
-    grid = _grid(rng, model, values, mode)
+    grids = _grids(rng, model, values, mode)
 
     traits = {trait for trait, chance in (CHANCES | family.chances).items() if rng.rand() < chance}
     if mode == "approximate":  # Solvers would stop short of the optimum.
@@ -113,7 +115,10 @@ def draw(name, seed, mode="exact"):
     if transformer:
         traits -= {"named classes", "two outputs"}
     classes = _pick(rng, family.classes) if transformer or is_classifier(model) else 0
-    X, y = make_data(traits, _pick(rng, family.rows), classes, rng.randint(2**31))
+    many = mode == "exact" and (seed + 1) % _SEEDS_FOR_EACH_WITH_MANY_ROWS == 0
+    X, y = make_data(
+        traits, family.many_rows if many else _pick(rng, family.rows), classes, rng.randint(2**31)
+    )
     estimator, prefix, last = model, "", ""
     if transformer:
         estimator, prefix, last = Pipeline([("step", model), ("model", Probe())]), "step__", "model__"
@@ -130,8 +135,8 @@ def draw(name, seed, mode="exact"):
         "return_train_score": mode == "exact" and rng.rand() < 0.25,
         "refit": False,
     }
-    grid = {prefix + key: options for key, options in grid.items()}
-    return Case(estimator, settings | fixed, grid, options, traits, X, y, fit_params)
+    grids = [{prefix + key: choices for key, choices in grid.items()} for grid in grids]
+    return Case(estimator, settings | fixed, grids, options, traits, X, y, fit_params)
 
 
 def _fit_parameters(kind):
@@ -147,24 +152,26 @@ def _fixed(mode, values):
     return {key: value for key, value in wanted[mode].items() if key in values}
 
 
-def _grid(rng, model, values, mode):
+def _grids(rng, model, values, mode):
     rules = [rule for rule in rules_of(type(model)) if rule.approximate == (mode == "approximate")]
     shared = sorted({key for rule in rules for key in (*rule.parameters, *rule.sequential)} & set(values))
-    inert = sorted(set(inert_parameters(model, model.get_params(deep=False))) & set(values))
     keys = _some(rng, shared, 1 if mode == "unseeded" else rng.randint(1, 3))
     grid = {key: _some(rng, values[key], 3 if key == keys[0] else 2) for key in keys}
     if mode == "unseeded":
-        return grid
-    # Any other parameter may be wrongly taken for one without effect, or be missing from a key.
-    for others, chance in [(inert, 0.5 if shared else 1), (sorted(values), 0.4 if shared else 1)]:
-        if others and len(grid) < 2 + (not shared) and rng.rand() < chance:
-            key = _pick(rng, others)
-            grid.setdefault(key, _some(rng, values[key], 2))
-    if rng.rand() < 0.1:  # It must fail alone.
-        key = _pick(rng, list(grid))
-        if key != "estimator":  # There it would stop scikit-learn's whole search.
-            grid[key].insert(rng.randint(2), _pick(rng, [-7, "nonsense"]))
-    return grid
+        return [grid]
+    if not grid or (len(grid) < 2 and rng.rand() < 0.4):  # Any other parameter may be missing from a key.
+        key = _pick(rng, sorted(values))
+        grid.setdefault(key, _some(rng, values[key], 2))
+    key = _pick(rng, list(grid))
+    # An invalid value must fail alone. In place of an estimator, it would stop scikit-learn's whole search.
+    if rng.rand() < 0.1 and key != "estimator":
+        grid[key].insert(rng.randint(2), _pick(rng, [-7, "nonsense"]))
+    inert = sorted(set(inert_parameters(model, model.get_params(deep=False))) & set(values))
+    if not inert or (shared and rng.rand() < 0.5):
+        return [grid]
+    # Two grids that differ in every parameter that is held to have no effect.
+    pairs = {key: _some(rng, values[key], 2) for key in inert}
+    return [grid | {key: [pair[side]] for key, pair in pairs.items()} for side in (0, 1)]
 
 
 def _scoring(rng, estimator, mode):

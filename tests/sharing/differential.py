@@ -57,8 +57,8 @@ def compare(name, seed, mode="exact"):
 
 def _compare(case, seed, mode, noise):
     share = "approximate" if mode == "approximate" else True
-    search = parsearch.GridSearchCV(case.estimator, case.grid, n_jobs=1, share=share, **case.options)
-    plain = model_selection.GridSearchCV(case.estimator, case.grid, **case.options)
+    search = parsearch.GridSearchCV(case.estimator, case.grids, n_jobs=1, share=share, **case.options)
+    plain = model_selection.GridSearchCV(case.estimator, case.grids, **case.options)
     theirs, their_warnings = _scores(plain, case, seed)
     with _watching_rules() as used:
         ours, our_warnings = _scores(search, case, seed + 1)
@@ -128,7 +128,7 @@ def _watching_rules():
 def _assert_close(ours, theirs, used, case, noise):
     tolerance = max((TOLERANCES.get(rule, 0) for rule in used), default=0)
     # A forest on several threads adds up its trees in the order in which they finish.
-    jobs = [case.estimator.get_params().get("n_jobs"), *case.grid.get("n_jobs", ())]
+    jobs = [case.estimator.get_params().get("n_jobs"), *case.grids[0].get("n_jobs", ())]
     unordered = 2 in jobs and any(rule.name == "SameTrees" for rule in rules_of(type(case.estimator)))
     tolerance = max(tolerance, noise, 1e-12 * unordered)
     for key, expected in theirs.items():

@@ -32,6 +32,7 @@ class Family:
     #: Changes to `data.CHANCES`.
     chances: dict = field(default_factory=dict)
     rows: tuple = (60, 90)
+    many_rows: int = 3000
     classes: tuple = (2, 2, 3)
     #: How far two of scikit-learn's own searches may be apart.
     noise: float = 0.0
@@ -332,6 +333,7 @@ FAMILIES = [
         ({"kernel": "sigmoid", "gamma": 0.05}, {"kernel": "poly", "gamma": 0.05}, {"kernel": "linear"}),
         {"large": 0},  # libsvm would take minutes.
         rows=(310,),
+        many_rows=1500,
     ),
     Family((svm.OneClassSVM,), _SVM, chances={"large": 0}),
     Family(
@@ -343,6 +345,7 @@ FAMILIES = [
             "alpha": [0.1, 3.0],
             "kernel_params": [None, {"gamma": 2.0}],
         },
+        many_rows=600,
     ),
     Family(
         (KNeighborsClassifier, KNeighborsRegressor),
@@ -365,6 +368,7 @@ FAMILIES = [
         ),
         chances={"ties": 0.7, "threads": 0.4},
         rows=(60, 90, 450, 900),  # Distances are computed in chunks of 256 rows.
+        many_rows=6000,
         cases=12,
     ),
     Family(
