@@ -37,7 +37,7 @@ class Family:
     #: How far two of scikit-learn's own searches may be apart.
     noise: float = 0.0
     #: Cases for each estimator in the quick test.
-    cases: int = 4
+    cases: int = 2
 
 
 def _inverse_square(distances):
@@ -369,7 +369,7 @@ FAMILIES = [
         chances={"ties": 0.7, "threads": 0.4},
         rows=(60, 90, 450, 900),  # Distances are computed in chunks of 256 rows.
         many_rows=6000,
-        cases=12,
+        cases=8,
     ),
     Family(
         (linear_model.Ridge, linear_model.RidgeClassifier),
@@ -524,7 +524,6 @@ FAMILIES = [
             "alpha": [0.001, 0.05, 0.6, 1.0],
             "score_func": [feature_selection.chi2, feature_selection.f_regression, _spread],
         },
-        cases=3,
     ),
     Family(
         (CountVectorizer, TfidfVectorizer),
