@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import cloudpickle
 from joblib.parallel import get_active_backend
 
 from parsearch.core import specs
@@ -16,7 +15,7 @@ from parsearch.core.sizes import size_of
 from parsearch.engine.events import Executor
 from parsearch.executors.inline import InlineExecutor
 from parsearch.executors.machine import core_count
-from parsearch.executors.shield import blobs
+from parsearch.executors.modules.sending import Packer
 from parsearch.executors.shield.messages import IN_CHILD, warning_filters
 from parsearch.executors.shield.pool import process_pool
 from parsearch.planning.job import EXPORT_LIMIT, Job
@@ -33,8 +32,8 @@ def open_executor(
     if inline:
         return InlineExecutor(job)
     try:
-        cloudpickle.dumps(extras)
-        packed = blobs.as_array(blobs.write((job, warning_filters())))
+        packer = Packer((job.estimator, job.scorer, extras))
+        packed = packer.pack_job((job, warning_filters()))
     except Exception as error:
         problem = f"The estimator, its parameters, the scorer or the data cannot be pickled ({error})"
         if client is not None or fit_timeout is not None or isinstance(error, OSError | MemoryError):
@@ -54,7 +53,7 @@ def open_executor(
     send = getattr(job.X, "send", None) if isinstance(job.X, RemoteData) else None
     placement = Placement(connected, local, ours, n_jobs, fit_timeout, _modules(job), send)
     size = size_of(job.X)
-    return DaskExecutor(packed, placement, exports=size <= EXPORT_LIMIT, small=size < _SMALL_BYTES)
+    return DaskExecutor(packed, packer, placement, exports=size <= EXPORT_LIMIT, small=size < _SMALL_BYTES)
 
 
 def prepare(job: Job, n_jobs: int | None, client: Any, fit_timeout: float | None) -> tuple[bool, Any]:
@@ -88,7 +87,7 @@ def _may_have_cluster() -> bool:
 
 
 def _start_children(modules: tuple[str, ...]) -> None:
-    # Children would go on running the old code of a module that has since been reloaded.
+    # Children would go on running the old code of a library that has since been reloaded.
     if _reloaded():
         process_pool().close(only_if_idle=True)
     process_pool().start(modules)

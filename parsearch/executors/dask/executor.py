@@ -14,7 +14,6 @@ from time import monotonic
 from typing import Any
 from uuid import uuid4
 
-import cloudpickle
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
@@ -23,6 +22,7 @@ from parsearch.engine.events import Crashed, Event, Finished, Resized
 from parsearch.executors.dask.demand import Demand
 from parsearch.executors.dask.nearby import to_scatter
 from parsearch.executors.dask.worker import entry_point, run_order, versions
+from parsearch.executors.modules.sending import Packer
 from parsearch.executors.shield import blobs
 from parsearch.executors.shield.messages import Order, caller
 from parsearch.executors.shield.returns import load_returned
@@ -62,7 +62,7 @@ class Placement:
 
 
 class DaskExecutor:
-    def __init__(self, job: Array, placement: Placement, exports: bool, small: bool) -> None:
+    def __init__(self, job: Array, packer: Packer, placement: Placement, exports: bool, small: bool) -> None:
         """For ``small`` data, starting BLAS's and OpenMP's threads costs more than they save."""
         self.exports = exports
         self._placement = placement
@@ -71,12 +71,15 @@ class DaskExecutor:
         self._entry = run_order if placement.local else entry_point()
         self._caller = caller()
         self._shipments = [_Shipment(job, placement.send)]
+        self._packer = packer
+        #: The state of the user's modules, if the run uses any.
+        self._modules: list[_Shipment] = []
         #: The folds in each shipment after the first.
         self._fold_batches: list[Mapping[int, Fold]] = []
         self._small = small
         #: Counted until the first result, which shows that workers can hold the data.
         self._resends: int | None = 0
-        self._unsent: list[Task] = []
+        self._unsent: list[tuple[Task, bytes]] = []
         self._futures: dict[int, Future] = {}
         self._exports: dict[int, Future] = {}
         self._assigned: dict[int, str] = {}
@@ -102,7 +105,10 @@ class DaskExecutor:
         self._shipments.append(_Shipment(blobs.as_array(blobs.write(folds))))
 
     def submit(self, task: Task) -> None:
-        self._unsent.append(task)
+        self._unsent.append((task, self._packer.pack_task(task)))
+        state = self._packer.modules
+        if state is not None and not any(shipment.array is state for shipment in self._modules):
+            self._modules = [_Shipment(state)]
         self._send()
 
     def release(self, task: int) -> None:
@@ -146,7 +152,8 @@ class DaskExecutor:
 
     def close(self) -> None:
         self.cancel()
-        self._shipments, self._call_for_workers = [], None
+        self._shipments, self._modules, self._call_for_workers = [], [], None
+        self._packer.modules = None
         if self._placement.close_client:
             self._client.close()
 
@@ -156,11 +163,11 @@ class DaskExecutor:
     def _send(self) -> None:
         if self._unsent and self._ship():
             tasks, self._unsent = self._unsent, []
-            for task in tasks:
+            for task, pickled in tasks:
                 try:
-                    self._submit(task)
+                    self._submit(task, pickled)
                 except _CANCELLED:  # An input was lost just now.
-                    self._unsent.append(task)
+                    self._unsent.append((task, pickled))
 
     def _ship(self) -> bool:
         """Make sure that the cluster holds the data, and say whether it does."""
@@ -174,7 +181,7 @@ class DaskExecutor:
                 self._call_for_workers = self._client.submit(int, key=f"parsearch-{uuid4().hex}")
             return False
         self._call_for_workers = None
-        for shipment in self._shipments:
+        for shipment in self._shipments + self._modules:
             if shipment.future is None or shipment.future.status != "finished":
                 if shipment.future is not None and shipment is self._shipments[0]:
                     self._count_resend()
@@ -196,10 +203,10 @@ class DaskExecutor:
             if self._resends > _MOST_RESENDS:
                 raise RuntimeError("Workers keep dying once they hold the data. They may need more memory.")
 
-    def _submit(self, task: Task) -> None:
+    def _submit(self, task: Task, pickled: bytes) -> None:
         placement = self._placement
         exports = [self._exports[key] for key in task.inputs if key in self._exports]
-        inputs = [shipment.future for shipment in self._shipments]
+        inputs = [shipment.future for shipment in self._shipments + self._modules]
         inputs += [future for future in exports if future.status in ("finished", "lost")]
         timeout = placement.fit_timeout
         if timeout is not None and task.runs and task.runs[0][0].fold == REFIT:
@@ -208,9 +215,10 @@ class DaskExecutor:
         spare = sum(self._workers.values()) // self.size().slots if placement.local else 1
         order = Order(
             run=self._run,
-            task=cloudpickle.dumps(task, protocol=5),
+            task=pickled,
             inputs=tuple(str(future.key) for future in inputs if future),
             fold_batches=len(self._shipments) - 1,
+            has_module_state=bool(self._modules),
             timeout=timeout,
             threads=1 if self._small else task.threads * spare,
             closing=task.closing and placement.most_slots is None,
@@ -275,7 +283,8 @@ class DaskExecutor:
         before, self._workers = self._workers, workers
         self._looked = monotonic()
         events: list[Event] = [self.size()] if before != self._workers else []
-        if any(shipment.future and shipment.future.status != "finished" for shipment in self._shipments):
+        shipments = self._shipments + self._modules
+        if any(shipment.future and shipment.future.status != "finished" for shipment in shipments):
             events += [_lost(task) for task in list(self._futures) if self._forget(task)]
         return events
 

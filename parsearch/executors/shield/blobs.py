@@ -10,7 +10,7 @@ import pickle
 import struct
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import cloudpickle
@@ -41,10 +41,14 @@ def nameless_file(parts: Iterable[Any]) -> int:
     return descriptor
 
 
-def write(value: Any) -> int:
+def _dumps(value: Any, keep: Callable[[pickle.PickleBuffer], object]) -> bytes:
+    return cloudpickle.dumps(value, protocol=5, buffer_callback=keep)
+
+
+def write(value: Any, dumps: Callable[[Any, Callable[[pickle.PickleBuffer], object]], bytes] = _dumps) -> int:
     """Pickle into a nameless file, with arrays laid out so that `read` need not copy them."""
     buffers: list[pickle.PickleBuffer] = []
-    header = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    header = dumps(value, buffers.append)
     parts = [memoryview(header), *(buffer.raw() for buffer in buffers)]
     sizes = pickle.dumps([part.nbytes for part in parts])
     return nameless_file([_LENGTH.pack(len(sizes)) + sizes, *parts])

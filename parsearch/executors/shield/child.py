@@ -17,6 +17,8 @@ import cloudpickle
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from parsearch.executors.modules.mismatch import Mismatch
+from parsearch.executors.modules.restore import OwnModules
 from parsearch.executors.shield import blobs, channel
 from parsearch.executors.shield.messages import IN_CHILD, Beacon, Filter, Order, Setting, install_filters
 from parsearch.planning.bench import Bench
@@ -28,7 +30,10 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS
 
 
 class Child:
-    def __init__(self, link: socket.socket, beacon: Beacon) -> None:
+    def __init__(self, link: socket.socket, beacon: Beacon, modules: OwnModules) -> None:
+        self._modules = modules
+        #: The name of the input that the modules were last restored from.
+        self._module_state: str | None = None
         self._link = link
         self._beacon = beacon
         self._bench: Bench | None = None
@@ -60,16 +65,20 @@ class Child:
         try:
             bench, task = self._load(order, setting, descriptors)
             loaded = True
-            imports = [self._importer(descriptor) for descriptor in descriptors[1 + order.fold_batches :]]
+            exports = descriptors[1 + order.fold_batches + order.has_module_state :]
+            imports = [self._importer(descriptor) for descriptor in exports]
             self._limit_threads(order.threads)
             bench.cores = setting.cores if order.closing else order.threads
             # Pools of processes inside a fit would fight the other fits for cores.
             with warnings.catch_warnings(record=True) as caught, joblib.parallel_config(backend="threading"):
                 install_filters(self._filters)
                 report, export = run_task(bench, task, imports, setting.name, self._beacon.enter)
+            self._modules.check_imports()
             found = ((str(item.message), item.category, item.filename, item.lineno) for item in caught)
             report.warnings = list(dict.fromkeys(found))
             return report, export
+        except Mismatch as mismatch:
+            return Report(fatal=RuntimeError(str(mismatch))), None
         except BaseException as error:
             if loaded and isinstance(error, SystemExit):  # It ends this process, and must not end the caller.
                 raise
@@ -80,12 +89,16 @@ class Child:
                 sys.stderr.flush()
 
     def _load(self, order: Order, setting: Setting, descriptors: list[int]) -> tuple[Bench, Task]:
-        if setting.surroundings is not None or self._bench is None:
+        position = 1 + order.fold_batches
+        state = order.inputs[position] if order.has_module_state else None
+        if setting.surroundings is not None or self._bench is None or state != self._module_state:
             self._bench, self._loaded = None, set()
             self._move_in(setting, order.caller)
+            self._modules.restore(blobs.read(descriptors[position]) if state else None, setting.name)
+            self._module_state = state
             job, self._filters = blobs.read(descriptors[0])
             self._bench = Bench(job.loaded(), setting.memory, self._beacon.beat)
-        for name, descriptor in list(zip(order.inputs, descriptors, strict=True))[1 : 1 + order.fold_batches]:
+        for name, descriptor in list(zip(order.inputs, descriptors, strict=True))[1:position]:
             if name not in self._loaded:
                 self._bench.folds.update(blobs.read(descriptor))
                 self._loaded.add(name)
@@ -119,11 +132,11 @@ class Child:
         if export is not None:
             try:
                 descriptors = [blobs.write(export)]
-            except Exception:  # A fitted step that cannot be pickled is fitted again where it is needed.
+            except (Exception, Mismatch):  # A step that cannot be pickled is fitted again where needed.
                 report.exported = False
         try:
             body = cloudpickle.dumps(report, protocol=5)
-        except Exception as error:
+        except (Exception, Mismatch) as error:
             cause = pickle.PicklingError(f"A fitted model or its output cannot be pickled: {error}")
             body = pickle.dumps(Report(fatal=cause))
         self._beacon.clear()

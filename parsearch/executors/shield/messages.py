@@ -28,9 +28,10 @@ class Order:
     run: str
     #: The pickled `parsearch.planning.plan.Task`.
     task: bytes
-    #: Names for the task's inputs: the job, its batches of folds, then exported prefixes.
+    #: Names for the inputs: the job, its batches of folds, the state of modules, then exported prefixes.
     inputs: tuple[str, ...]
     fold_batches: int
+    has_module_state: bool
     timeout: float | None
     threads: int
     closing: bool

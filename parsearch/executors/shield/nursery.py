@@ -14,6 +14,7 @@ import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
+from time import time
 from typing import NoReturn
 
 from parsearch.executors.shield import channel
@@ -21,6 +22,8 @@ from parsearch.executors.shield.messages import Beacon
 
 _PR_SET_PDEATHSIG = 1
 _PARENT_CHECK_SECONDS = 0.25
+# A nursery that is forked from the caller holds modules from about this time.
+_IMPORTED = time()
 
 
 def serve(link: socket.socket, parent: int, modules: list[str]) -> NoReturn:
@@ -79,6 +82,7 @@ def _end(child: int) -> int:
 def _become_child(link: int, beacon: int) -> NoReturn:
     status = 1
     try:
+        from parsearch.executors.modules.restore import OwnModules
         from parsearch.executors.shield.child import Child
 
         os.set_inheritable(link, False)
@@ -88,7 +92,7 @@ def _become_child(link: int, beacon: int) -> NoReturn:
                 file.write("1000")  # If the kernel must kill something, let it be a fit.
         gc.enable()
         # Held until the exit: a link that closed sooner would have the child killed, and its status lost.
-        child = Child(socket.socket(fileno=link), Beacon(beacon))
+        child = Child(socket.socket(fileno=link), Beacon(beacon), OwnModules(_IMPORTED))
         child.serve()
         status = 0
     except SystemExit as stop:

@@ -21,9 +21,11 @@ from parsearch.engine.events import Cause
 from parsearch.executors.shield import blobs, channel
 from parsearch.executors.shield.launch import Nursery
 from parsearch.executors.shield.messages import Beacon, Order, Setting
+from parsearch.executors.shield.stopwatch import Stopwatch
 
 _POLL_SECONDS = 0.05
 _IDLE_SECONDS = 8.0
+_PAUSED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 #: What imports and reading the data may take on top of ``fit_timeout``, whose clock they do not start.
 LOADING_SECONDS = 600.0
 _MEMORY_FRACTION = 0.9
@@ -157,11 +159,11 @@ class Pool:
         self, child: _Child, message: object, descriptors: Sequence[int], timeout: float | None, host: Host
     ) -> tuple[bytes, Array | None] | Death:
         verdict: Death | None = None
-        sent = monotonic()
+        watch = Stopwatch()
         with suppress(EOFError, ConnectionError, psutil.Error):
             channel.send(child.link, message, descriptors)
             while verdict is None and not _readable(child.link, _POLL_SECONDS):
-                verdict = self._inspect(child, sent, timeout, host)
+                verdict = self._inspect(child, watch, timeout, host)
             if verdict is None:
                 report, exported = channel.receive(child.link)
                 return report, blobs.as_array(exported[0]) if exported else None
@@ -169,18 +171,20 @@ class Pool:
         status = child.end()
         return verdict or Death(*_explain(status), unit)
 
-    def _inspect(self, child: _Child, sent: float, timeout: float | None, host: Host) -> Death | None:
+    def _inspect(self, child: _Child, watch: Stopwatch, timeout: float | None, host: Host) -> Death | None:
         process = psutil.Process(child.pid)
-        if process.status() == psutil.STATUS_ZOMBIE:  # A process that the fit started still holds the link.
+        status = process.status()
+        if status == psutil.STATUS_ZOMBIE:  # A process that the fit started still holds the link.
             raise EOFError
         unit, began = child.beacon.read()
+        seconds = watch.read(began, monotonic(), paused=status in _PAUSED)
         if host.cancelled():
             return Death("killed", "The task was cancelled.", unit)
-        if timeout is not None and began is not None and monotonic() - began > timeout:
+        if timeout is not None and began is not None and seconds > timeout:
             return Death("timeout", f"The fit was stopped after {timeout:g} s, because of fit_timeout.", unit)
         if began is not None:
             child.loaded = True
-        elif timeout is not None and not child.loaded and monotonic() - sent > timeout + LOADING_SECONDS:
+        elif timeout is not None and not child.loaded and seconds > timeout + LOADING_SECONDS:
             raise RuntimeError(
                 f"The worker {host.name} was still loading the estimator, scorer or data after "
                 f"{timeout + LOADING_SECONDS:g} s. Check for code that hangs on import or on unpickling."

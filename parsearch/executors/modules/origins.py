@@ -1,0 +1,74 @@
+"""Whether a module is the user's own or an installed library, and a library's version."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from parsearch.core.fingerprint_code import FOUNDATIONS
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+
+
+def namespace(name: object) -> dict[str, Any]:
+    """The globals of a loaded module, without waking one that loads lazily."""
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+
+
+def is_own(name: object) -> bool:
+    """Whether this is a loaded Python module outside the installed libraries. A script travels by value."""
+    members = namespace(name)
+    package = str(name).partition(".")[0]
+    if not members or package in FOUNDATIONS or members.get("__name__") in ("__main__", "__mp_main__"):
+        return False
+    if isinstance(file := members.get("__file__"), str):
+        return file.endswith((".py", ".pyc")) and not _is_installed(file)
+    if package != name:
+        return is_own(package)
+    if members.get("__spec__") is None:
+        return package not in sys.stdlib_module_names
+    return any(not _is_installed(folder) for folder in members.get("__path__", ()))
+
+
+@cache
+def _is_installed(path: str) -> bool:
+    folders = set(path.split(os.sep))
+    return path.startswith(_STANDARD_LIBRARY) or bool(folders & {"site-packages", "dist-packages"})
+
+
+def own_modules() -> list[str]:
+    return [name for name in sys.modules.copy() if is_own(name)]
+
+
+def libraries_of(modules: Iterable[str]) -> set[str]:
+    """Their installed packages, without those that every search rests on."""
+    packages = {name.partition(".")[0] for name in modules} - {"__main__", "cloudpickle", *FOUNDATIONS}
+    return {name for name in packages - sys.stdlib_module_names if namespace(name) and not is_own(name)}
+
+
+def version(package: str) -> str | None:
+    stated = namespace(package).get("__version__")
+    return stated if isinstance(stated, str) else _installed_version(package)
+
+
+@cache
+def _installed_version(package: str) -> str | None:
+    from importlib import metadata
+
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return None
+
+
+def by_name(module: str, qualified: str) -> Any:
+    """What a loaded module holds under a dotted name, or None."""
+    first, *others = qualified.split(".")
+    found = namespace(module).get(first)
+    for name in others:
+        found = vars(found).get(name) if isinstance(found, type) else None
+    return found
