@@ -42,7 +42,8 @@ def _is_installed(path: str) -> bool:
 
 
 def own_modules() -> list[str]:
-    return [name for name in sys.modules.copy() if is_own(name)]
+    """Those that can be imported. Compiled libraries put others into ``sys.modules``, with no file."""
+    return [name for name in sys.modules.copy() if namespace(name).get("__spec__") and is_own(name)]
 
 
 def libraries_of(modules: Iterable[str]) -> set[str]:

@@ -173,7 +173,7 @@ class Rebuilder:
         if link.node in self._made:  # A base class refers to it.
             return self._made[link.node]
         found = by_name(module, qualified)
-        kind = found if named else None if old is found else old
+        kind: Any = found if named else None if old is found else old
         fits = type(kind) is metaclass and id(kind) not in self._taken and kind.__qualname__ == qualified
         if not (fits and list(kind.__bases__) == bases and layout(kind) == fixed):
             if fixed or metaclass not in (type, ABCMeta):
