@@ -179,6 +179,14 @@ def test_a_module_that_only_fits_import_is_read_again_after_an_edit(project, on)
         assert seen(module, on) == value
 
 
+def test_a_module_that_only_fits_import_sees_the_callers_settings(project, on):
+    project.load("settings", "K = 1").K = 2
+    project.write("late", "from .settings import K")
+    module = project.model("def read():\n from . import late\n return late.K")
+    assert seen(module, on) == 2
+    assert f"{project.name}.late" not in sys.modules
+
+
 def test_autoreload_in_ipython(processes):
     script = processes.folder / "script.py"
     script.write_text(f"""

@@ -6,7 +6,8 @@ import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from types import ModuleType
+from importlib.machinery import PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
 from typing import Any
 
 from parsearch.core.fingerprint_code import FOUNDATIONS
@@ -39,6 +40,23 @@ def is_own(name: object) -> bool:
 def _is_installed(path: str) -> bool:
     folders = set(path.split(os.sep))
     return path.startswith(_STANDARD_LIBRARY) or bool(folders & {"site-packages", "dist-packages"})
+
+
+def unloaded_code(name: str) -> tuple[CodeType, str | None] | None:
+    """The code and the package of a module of the user's that is not loaded. It imports nothing."""
+    spec, folders, parts = None, None, name.split(".")
+    if name in sys.modules or parts[0] in FOUNDATIONS:
+        return None
+    with suppress(ImportError, KeyError, OSError, SyntaxError):
+        for length in range(1, len(parts) + 1):
+            inner = ".".join(parts[:length])
+            spec = namespace(inner).get("__spec__") or PathFinder.find_spec(inner, folders)
+            if spec is None or _is_installed(spec.origin or ""):
+                return None
+            folders = list(spec.submodule_search_locations or ())
+        if spec is not None and isinstance(spec.loader, SourceFileLoader):
+            return spec.loader.source_to_code(spec.loader.get_data(spec.loader.path), name), spec.parent
+    return None
 
 
 def own_modules() -> list[str]:

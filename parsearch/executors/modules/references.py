@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from parsearch.executors.modules.origins import by_name, is_own
+from parsearch.executors.modules.origins import by_name, is_own, unloaded_code
 
 _OF_INTEREST = {dis.opmap["IMPORT_NAME"], dis.opmap["STORE_GLOBAL"]}
 _MOST_TEXT_BYTES = 2**20
@@ -60,15 +60,22 @@ class References:
                 or is_own(value.__module__)
                 or by_name(value.__module__, value.__qualname__) is not value
             ):
-                self._add_code(value)
+                self._add_code(value.__code__, value.__globals__.get("__package__"))
 
-    def _add_code(self, function: FunctionType) -> None:
-        names, imports, self_filling = _scan(function.__code__)
+    def _add_code(self, code: CodeType, package: str | None) -> None:
+        names, imports, self_filling = _scan(code)
         self.names |= names
         self.self_filling |= self_filling
         for name in imports:
             with suppress(ImportError):
-                self.modules.add(resolve_name(name, function.__globals__.get("__package__")))
+                self._add_import(resolve_name(name, package))
+
+    def _add_import(self, name: str) -> None:
+        """A module that only the fits will load may itself import one that the caller has changed."""
+        if name not in self.modules:
+            self.modules.add(name)
+            if (unloaded := unloaded_code(name)) is not None:
+                self._add_code(*unloaded)
 
 
 class NotingPickler(cloudpickle.Pickler):
@@ -91,9 +98,11 @@ def _scan(code: CodeType) -> tuple[set[str], set[str], set[str]]:
     self_filling: set[str] = set()
     if _OF_INTEREST.intersection(code.co_code[::2]):
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        for (level, _), step in zip(pairwise(steps), steps[2:], strict=False):
+        for (level, members), step in zip(pairwise(steps), steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
-                imports.add("." * level.argval + step.argval)
+                name = "." * level.argval + step.argval
+                prefix = f"{name}." if step.argval else name
+                imports.update([name, *(prefix + member for member in members.argval or ())])
         read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
         self_filling = read & {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
     for constant in code.co_consts:
