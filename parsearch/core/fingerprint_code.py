@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec, resolve_name
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 #: Known by version alone, however they were installed.
 FOUNDATIONS = ("parsearch", "sklearn", "numpy", "scipy", "pandas", "joblib")
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def library_release(module: str) -> str | None:
@@ -24,13 +26,20 @@ def library_release(module: str) -> str | None:
     spec = None if package == "__main__" else _spec(package)
     if spec is None:
         return PYTHON if package in sys.stdlib_module_names and package != "__main__" else None
-    places = tuple(spec.submodule_search_locations or [spec.origin or ""])
-    if any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places):
+    if places := installed_places(package):
         return _content(places)
     if spec.origin in ("built-in", "frozen") or (spec.origin or "").startswith(_standard_library()):
         return PYTHON
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     return _content((file,)) if file.endswith(tuple(EXTENSION_SUFFIXES)) else None
+
+
+def installed_places(package: str) -> tuple[str, ...]:
+    """The folders or the file of an installed package, unless it is known by version alone."""
+    spec = None if package in ("__main__", *FOUNDATIONS) else _spec(package)
+    places = () if spec is None else tuple(spec.submodule_search_locations or [spec.origin or ""])
+    installed = any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places)
+    return places if installed else ()
 
 
 def _spec(package: str) -> Any:
@@ -69,15 +78,50 @@ def used_names(code: CodeType) -> list[str]:
     return sorted({name for each in _nested(code) for name in each.co_names})
 
 
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+
+
 def loaded_globals(code: CodeType) -> list[str]:
-    steps = (step for each in _nested(code) for step in dis.get_instructions(each))
-    return sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
+    """The globals that the code reads, other than to count in them or to append to them."""
+    names = set()
+    for steps in map(_steps, _nested(code)):
+        for at, step in enumerate(steps):
+            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and not _only_adds(steps[at : at + 4]):
+                names.add(step.argval)
+    return sorted(names)
+
+
+def _only_adds(steps: list[dis.Instruction]) -> bool:
+    if steps[1].opname in _ATTRIBUTE:
+        return steps[1].argval == "append"
+    stores = steps[-1].opname == "STORE_GLOBAL" and steps[-1].argval == steps[0].argval
+    return stores and steps[-2].argrepr == "+="
+
+
+def passed_names(code: CodeType) -> set[str]:
+    """The variables, attributes and imports that the code uses whole, and not just for a named attribute."""
+    names, aliases = set(), set()
+    for steps in map(_steps, _nested(code)):
+        for step, after in pairwise(steps):
+            # One step may load or store two variables.
+            own, following = (_variables(each.argval) for each in (step, after))
+            if step.opname in ("IMPORT_NAME", "IMPORT_FROM") and after.opname.startswith("STORE_"):
+                aliases.add((following[0], step.argval.rpartition(".")[2]))
+            elif "LOAD_" in step.opname and step.opname not in ("LOAD_CONST", "LOAD_CLOSURE"):
+                named = after.opname in _ATTRIBUTE and not after.argval.startswith("__")
+                names.update(own[step.opname.startswith("STORE_") : -1 if named else None])
+    return names | {name for alias, name in aliases if alias in names}
+
+
+def _variables(argument: object) -> tuple[str, ...]:
+    return argument if isinstance(argument, tuple) else (str(argument),)
 
 
 def imported_modules(code: CodeType, package: str | None) -> Iterator[str]:
     """The modules that the code imports as it runs, without those that do not exist."""
     for each in _nested(code):
-        steps = [step for step in dis.get_instructions(each) if step.opname != "EXTENDED_ARG"]
+        steps = _steps(each)
         for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname != "IMPORT_NAME":
                 continue

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from parsearch.tracking import journal_locks
+
 APPLICATION_ID = int.from_bytes(b"PSRC")
 FORMAT_VERSION = 1
 
@@ -44,7 +46,7 @@ class JournalFile:
             self.database = sqlite3.connect(
                 self._address(caller), timeout=_BUSY_SECONDS, isolation_level=None, uri=True
             )
-            stack.callback(self.database.close)
+            stack.callback(journal_locks.close, self.database)
             self.empty = self._check_format()
             if caller is not None:
                 self._check_pages()
@@ -95,9 +97,10 @@ class JournalFile:
     def _address(self, caller: str | None) -> str:
         if caller is not None:
             return self.path.as_uri()
-        # Reading a log needs a file beside it, which a read-only folder cannot hold.
-        settled = not os.access(self.path.parent, os.W_OK) and not os.path.exists(f"{self.path}-wal")
-        return self.path.as_uri() + ("?immutable=1" if settled else "?mode=rw")
+        if os.path.exists(f"{self.path}-wal"):  # Only a writer may merge the log and delete it.
+            return self.path.as_uri() + "?mode=ro"
+        # Reading makes a log, which a read-only connection would leave behind, and such a folder cannot hold.
+        return self.path.as_uri() + ("?mode=rw" if os.access(self.path.parent, os.W_OK) else "?immutable=1")
 
     def _check_format(self) -> bool:
         """Say whether the file is still empty."""
@@ -131,6 +134,7 @@ class JournalFile:
         with self.writing() as database:
             for statement in _SCHEMA if self._check_format() else ():
                 database.execute(statement)
+        journal_locks.hold(self.path, self.database)
         # The system releases this lock however a process ends. It is on the log, which lasts as long as any
         # connection, because closing a second descriptor of the main file would drop SQLite's own locks.
         lock = os.open(f"{self.path}-wal", os.O_RDWR)
