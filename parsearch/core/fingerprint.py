@@ -23,7 +23,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from parsearch.core.fingerprint_code import imported_modules, loaded_globals, passed_names, used_names
+from parsearch.core.fingerprint_code import (
+    imported_modules,
+    loaded_globals,
+    passed_names,
+    used_attributes,
+    used_names,
+)
 from parsearch.core.fingerprint_libraries import full_release
 from parsearch.core.fingerprint_names import Reach, constants, module_file, parsed
 from parsearch.core.records import Array
@@ -227,7 +233,9 @@ class _Walk:
 
     def _function(self, function: types.FunctionType) -> None:
         code, scope = function.__code__, function.__globals__
-        cells = [None if cell == types.CellType() else cell.cell_contents for cell in function.__closure__ or ()]
+        cells = [
+            None if cell == types.CellType() else cell.cell_contents for cell in function.__closure__ or ()
+        ]
         self._all("function", [code, function.__defaults__, function.__kwdefaults__, vars(function)])
         home = scope.get("__name__") or "__main__"
         release, names = full_release(home), used_names(code)
@@ -239,7 +247,7 @@ class _Walk:
             for name in imported_modules(code, scope.get("__package__")):
                 held.append((name, full_release(name) or import_module(name)))
             imports = bool(_IMPORTS_BY_NAME.intersection(names)) or {"sys", "modules"} <= set(names)
-            self._reach.include(Reach(attributes=set(names), imports=imports))
+            self._reach.include(Reach(attributes=used_attributes(code), imports=imports))
             if imports or _LOOKS_UP_GLOBALS.intersection(loaded) or {"__globals__", "f_globals"} & set(names):
                 self._reach.namespaces[home] = scope
         for name, value in held:
@@ -286,7 +294,7 @@ class _Walk:
             if isinstance(reduced, str):  # A compiled function or a singleton, known by its name.
                 home = getattr(value, "__module__", None) or type(value).__module__
                 self._text(home, reduced, full_release(home))
-                if full_release(home) is None or full_release(type(value).__module__) is None:
+                if _own_code(type(value)):
                     self._all("named", [type(value), getattr(value, "__dict__", None)])
             else:
                 items = [None if part is None else list(part) for part in reduced[3:5]]

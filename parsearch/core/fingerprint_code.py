@@ -82,6 +82,10 @@ def _steps(code: CodeType) -> list[dis.Instruction]:
     return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
 
 
+def used_attributes(code: CodeType) -> set[str]:
+    return {step.argval for each in _nested(code) for step in _steps(each) if step.opname in _ATTRIBUTE}
+
+
 def loaded_globals(code: CodeType) -> list[str]:
     """The globals that the code reads, other than to count in them or to append to them."""
     names = set()

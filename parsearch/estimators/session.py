@@ -77,6 +77,8 @@ class Session:
         self._executor: Executor | None = None
         self._resumer: Resumer | None = None
         self._folds_sent = 0
+        #: The ids under which stored fits are repeated. Their outcomes are checks, and no results.
+        self._copied_folds: set[int] = set()
         self._candidates_checked = 0
         self._n_splits = 0
         self._warned: set[tuple[str, type[Warning]]] = set()
@@ -128,7 +130,7 @@ class Session:
             executor.add_folds(dict(list(enumerate(self.folds))[self._folds_sent :]))
             self._folds_sent = len(self.folds)
         if self._resumer is not None:
-            strategy = Resuming(strategy, self._resumer, self._planner, self._replay)
+            strategy = Resuming(strategy, self._resumer, self._planner, self._replay, self._copy_fold)
         by_candidate = self.settings.time_budget is not None
         coordinator = Coordinator(strategy, self._planner, self._task_ids, executor.exports, by_candidate)
         return loop.run(coordinator, executor, self, self._deadline if budgeted else float("inf"))
@@ -158,7 +160,8 @@ class Session:
         if report.fatal is not None:
             raise report.fatal
         self.work.cpu_seconds += report.cpu_seconds
-        self.work.steps_run += report.steps_run
+        if not any(outcome.fold in self._copied_folds for outcome in report.outcomes):
+            self.work.steps_run += report.steps_run
         self.work.checks += report.checks
         self.work.fallbacks += report.fallbacks
         for message, category, file, line in report.warnings:
@@ -176,7 +179,8 @@ class Session:
         )
 
     def deliver(self, outcomes: Sequence[Outcome]) -> None:
-        outcomes = [outcome for outcome in outcomes if outcome.fold != REFIT]
+        self.work.checks += sum(outcome.fold in self._copied_folds for outcome in outcomes)
+        outcomes = [each for each in outcomes if each.fold != REFIT and each.fold not in self._copied_folds]
         try:
             if self._resumer is not None:
                 self._resumer.store(outcomes)
@@ -192,6 +196,11 @@ class Session:
         # Only now, so that nothing is lost if the user's function raises.
         for outcome in outcomes:
             self._announce(outcome)
+
+    def _copy_fold(self, fold: int, copy: int) -> None:
+        assert self._executor is not None
+        self._executor.add_folds({copy: self.folds[fold]})
+        self._copied_folds.add(copy)
 
     def _replay(self, outcomes: Sequence[Outcome]) -> None:
         self.deliver(outcomes)

@@ -66,6 +66,14 @@ class Journal(JournalFile):
         with self.explained():
             return bool(self.database.execute(query, (section,)).fetchall())
 
+    def releases(self) -> set[str]:
+        """The releases of parsearch that the stored results are filed under."""
+        with self.explained():
+            rows = self.database.execute(
+                "SELECT id, json_extract(about, '$.versions.parsearch') FROM sections"
+            ).fetchall()
+        return {release for section, release in rows if self.has_results(section)}
+
     def draw(self, name: str) -> Any:
         """The state of the random generators at the start of an earlier draw, or None."""
         return self._one(name, "SELECT record, checksum FROM draws WHERE name = ?", name)

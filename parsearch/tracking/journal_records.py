@@ -1,6 +1,7 @@
 """Outcomes and parameters as JSON, so that opening a journal never runs code from it."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,15 @@ from parsearch.tracking.journal_values import PLAIN, Unstorable, decode, encode
 _ALWAYS = ("candidate", "worker", "started", "finished", "cpu_seconds", "fit_time", "score_time", "scores")
 _IF_SET = ("train_scores", "named", "fit_error", "score_errors")
 _LONGEST_DESCRIPTION = 2000
+_MACHINE_TROUBLE = re.compile(
+    r"^\S*(Memory|OS|FileNotFound|Permission|Connection\w*|Timeout|Import|ModuleNotFound|BlockingIO|BrokenPipe"
+    r"|Interrupted|ChildProcess|TerminatedWorker|ResourceExhausted|URL)Error\b|^\S*BrokenProcessPool\b"
+    # Compiled libraries raise errors of their own, which only the message tells apart.
+    r"|(?i:bad.alloc|out.of.memory|(not enough|insufficient) memory|alloc(ation)? fail"
+    r"|(cannot|can't|could not|unable to|failed to) allocate|can't start new thread|no space left"
+    r"|resource temporarily unavailable|too many open files|cuda error)",
+    re.MULTILINE,
+)
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=float).encode
 
@@ -40,6 +50,11 @@ def to_outcome(record: Mapping[str, Any], fold: int, with_responses: bool = Fals
         outcome.responses = {method: decode(output) for method, output in record["responses"].items()}
         outcome.classes = decode(record["classes"])
     return outcome
+
+
+def is_machine_trouble(error: str | None) -> bool:
+    """Whether an error tells of the machine, which may have been mended since, and not of the candidate."""
+    return bool(error and _MACHINE_TROUBLE.search(error))
 
 
 def describe_parameters(params: Mapping[str, Any]) -> str:

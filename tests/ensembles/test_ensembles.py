@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
-from parsearch import BaggingClassifier, GridSearchCV, fit_ensemble
+from parsearch import BaggingClassifier, GridSearchCV, fit_ensemble, read_journal
 from parsearch.estimators import bagging, errands, members
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -171,10 +171,11 @@ def test_a_member_whose_process_dies_is_trained_again(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [ensemble.ExtraTreesClassifier, ensemble.BaggingClassifier])
-def test_members_resume_from_a_journal(tmp_path, monkeypatch, kind):
+def test_members_resume_from_a_journal(tmp_path, kind):
     def fitted():
         return fit_ensemble(kind(n_estimators=6), X, y, journal=tmp_path / "journal", n_jobs=1)
 
     first = fitted()
-    monkeypatch.setattr(members, "_fit", None)
+    stored = read_journal(tmp_path / "journal")
     assert np.array_equal(fitted().predict_proba(X + 0.5), first.predict_proba(X + 0.5))
+    assert read_journal(tmp_path / "journal").equals(stored)

@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import joblib
@@ -22,7 +21,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
 from parsearch.core import fingerprint
-from parsearch.estimators import resuming
 from tests.cli.conftest import invoke, run
 
 STORED = Path(__file__).parent
@@ -37,41 +35,19 @@ def restore(dump, journal):
         return json.loads(database.execute("SELECT about FROM sections").fetchone()[0])
 
 
-def has_the_libraries_of(about):
-    return resuming._versions() | {"parsearch": None} == about["versions"] | {"parsearch": None}
-
-
-def pretend_to_have_the_libraries_of(about, monkeypatch):
-    """Other libraries rightly start a new section. The data, folds and candidates must still match."""
-    digests = {
-        "estimator": about["estimator"],
-        "scorer": about["scoring"],
-        "configuration": about["settings"],
-    }
-    identify = resuming._identify
-    monkeypatch.setattr(resuming, "_identify", lambda value, role: digests.get(role) or identify(value, role))
-    monkeypatch.setattr(resuming, "library_release", about["versions"].__getitem__)
-    monkeypatch.setattr(resuming, "PYTHON", about["versions"]["python"])
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_grid_search_resumes_in_a_later_release_with_no_fit_repeated(tmp_path, monkeypatch):
-    about = restore(STORED / "journal.sql", tmp_path / "journal")
-    assert len(parsearch.read_journal(tmp_path / "journal")) == 6
-    if not has_the_libraries_of(about):
-        pretend_to_have_the_libraries_of(about, monkeypatch)
-    monkeypatch.setattr(parsearch, "__version__", "99.0")
+@pytest.mark.filterwarnings("ignore:(?s).*(fits failed|non-finite)")
+def test_a_journal_opens_whole_and_none_of_its_scores_is_reused(tmp_path):
+    restore(STORED / "journal.sql", tmp_path / "journal")
+    old = parsearch.read_journal(tmp_path / "journal")
+    means = old.groupby("candidate")["test_score"].mean()
+    np.testing.assert_allclose(means, [48 / 60, 55 / 60, np.nan])
+    assert "max_depth" in old["error"].dropna().iloc[0]
     tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3, -1]}
-    search = parsearch.GridSearchCV(tree, grid, cv=2, journal=tmp_path / "journal", n_jobs=1).fit(X, y)
-    assert (search.work_.resumed, search.work_.run, search.work_.failed) == (6, 0, 2)
-    np.testing.assert_allclose(search.cv_results_["mean_test_score"], [48 / 60, 55 / 60, np.nan])
-    assert search.confusion_matrix_.tolist() == [[31, 4], [1, 24]]
-    assert "max_depth" in search.history_.to_frame()["error"].dropna().iloc[0]
-
-
-def test_scores_that_have_since_been_corrected_are_not_reused(monkeypatch):
-    monkeypatch.setattr(resuming, "library_release", lambda name: "1.8.0")
-    assert resuming._versions()["parsearch"] != "0.1.0"
+    search = parsearch.GridSearchCV(tree, grid, cv=2, journal=tmp_path / "journal", n_jobs=1)
+    with pytest.warns(UserWarning, match="none is reused"):
+        assert search.fit(X, y).work_.resumed == 0
+    assert search.fit(X, y).work_.resumed == 6
+    pd.testing.assert_frame_equal(parsearch.read_journal(tmp_path / "journal")[:6], old)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +60,7 @@ def test_scores_that_have_since_been_corrected_are_not_reused(monkeypatch):
     ],
 )
 def test_values_keep_their_fingerprints(monkeypatch, value, digest):
-    monkeypatch.setattr(fingerprint, "library_release", lambda module: "any")
+    monkeypatch.setattr(fingerprint, "full_release", lambda module: "any")
     if isinstance(value, pd.DataFrame):  # Their default types, and the classes' homes, changed in pandas 3.
         pytest.importorskip("pandas", minversion="3")
     assert fingerprint.fingerprint(value) == digest
@@ -131,5 +107,4 @@ def test_the_same_command_takes_up_its_run_folder(about_the_run):
     before = json.loads(Path("run/summary.json").read_text(encoding="utf-8"))
     after = run("customers.csv", "--target", "churn", "--model", "linear", "--n-iter", 2, "--out", "run")
     assert (after["cv_score"], after["holdout"]) == (before["cv_score"], before["holdout"])
-    if has_the_libraries_of(about_the_run) and version("pandas") == before["libraries"]["pandas"]:
-        assert (after["work"]["resumed"], after["work"]["run"]) == (4, 0)
+    assert after["work"]["resumed"] == 0
