@@ -105,7 +105,8 @@ def _only_adds(steps: list[dis.Instruction]) -> bool:
 
 def passed_names(code: CodeType) -> set[str]:
     """The variables, attributes and imports that the code uses whole, and not just for a named attribute."""
-    names, aliases = set(), set()
+    names: set[str] = set()
+    aliases: set[tuple[str, str]] = set()
     for steps in map(_steps, _nested(code)):
         for step, after in pairwise(steps):
             # One step may load or store two variables.

@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,7 @@ from parsearch.core.strategy import Strategy
 from parsearch.engine.retries import Casualty
 from parsearch.estimators.recheck import Recheck
 from parsearch.estimators.settings import Settings
+from parsearch.executors.shield.messages import warning_filters
 from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner, chunks
 from parsearch.tracking.journal import Journal
@@ -374,12 +376,13 @@ def _errors() -> list[object]:
     """The filters that make warnings errors, and the exceptions to them. No other filter changes a score."""
     raising: list[type] = []
     found: list[object] = [sorted(kind for kind, action in np.geterr().items() if action == "raise")]
-    for action, message, category, module, line in reversed(warnings.filters):
+    for action, message, home, name, module, line in reversed(warning_filters()):
+        category = getattr(sys.modules.get(home), name, Warning)
         if action == "error":
             raising.append(category)
         if any(issubclass(category, each) or issubclass(each, category) for each in raising):
             patterns = [getattr(each, "pattern", each) for each in (message, module)]
-            found.append((action == "error", category.__module__, category.__qualname__, patterns, line))
+            found.append((action == "error", home, name, patterns, line))
     return found
 
 
