@@ -34,8 +34,13 @@ def _dependencies(root: str) -> str:
                 declared = _declared(place)
                 versions.update(declared)
                 waiting += [name for names in declared.values() for name in names]
-                waiting += _imported(place, thoroughly=not declared)
+                trusted = declared or (package != root and _metadata(place))
+                waiting += _imported(place, thoroughly=not trusted)
     return hashlib.sha256(repr((sorted(found.items()), sorted(versions))).encode()).hexdigest()[:16]
+
+
+def _metadata(place: Path) -> list[Path]:
+    return list(place.parent.glob(f"{place.stem}-*.dist-info"))
 
 
 def _declared(place: Path) -> dict[str, set[str]]:
@@ -43,7 +48,7 @@ def _declared(place: Path) -> dict[str, set[str]]:
     from importlib import metadata
 
     found = {}
-    for folder in place.parent.glob(f"{place.stem}-*.dist-info"):
+    for folder in _metadata(place):
         for requirement in metadata.Distribution.at(folder).requires or ():
             if re.search(r";.*\bextra\b", requirement):
                 continue
