@@ -40,7 +40,7 @@ def _dependencies(root: str) -> str:
 
 
 def _metadata(place: Path) -> list[Path]:
-    return list(place.parent.glob(f"{place.stem}-*.dist-info"))
+    return list(place.parent.glob(f"{place.stem}[-_]*.dist-info"))
 
 
 def _declared(place: Path) -> dict[str, set[str]]:
