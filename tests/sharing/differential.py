@@ -47,7 +47,8 @@ def mode_of(rule):
 
 def compare(name, seed, mode="exact"):
     """Raises AssertionError on a mismatch or a false alarm. Gives the names of the rules that were used."""
-    case = draw(name, seed, mode)
+    with warnings.catch_warnings(action="ignore"):  # Some drawn values are deprecated.
+        case = draw(name, seed, mode)
     try:
         return _compare(case, seed, mode, ESTIMATORS[name][1].noise)
     except AssertionError as error:
