@@ -23,9 +23,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 each_kind_of_scorer = pytest.mark.parametrize("scoring", ["neg_mean_squared_error", whole_model_score])
 
 
-def searched(model, grid, data, scoring, tolerance=0.0):
+def searched(model, grid, data, scoring, tolerance=0.0, cv=2):
     """What our search did, once its scores are known to be scikit-learn's and no rule was dropped."""
-    options = {"cv": 2, "scoring": scoring, "refit": False, "error_score": "raise"}
+    options = {"cv": cv, "scoring": scoring, "refit": False, "error_score": "raise"}
     ours = GridSearchCV(model, grid, n_jobs=1, **options).fit(*data)
     theirs = model_selection.GridSearchCV(model, grid, **options).fit(*data)
     for key in ("split0_test_score", "split1_test_score"):
@@ -57,8 +57,10 @@ def as_categories(frame):
 def test_xgboost_on_folds_whose_categories_differ(scoring):
     booster = pytest.importorskip("xgboost").XGBRegressor(enable_categorical=True, n_jobs=1)
     model = make_pipeline(FunctionTransformer(as_categories), booster)
-    data = make_data({"categories"}, 100, 0, seed=0)
-    work = searched(model, {"xgbregressor__n_estimators": [2, 5, 9]}, data, scoring)
+    X, y = make_data({"categories"}, 100, 0, seed=0)
+    # Each test fold lacks one of the first categories, which moves the codes of the others.
+    cv = [(np.arange(100), np.flatnonzero(X["x4"] != kind)) for kind in sorted(set(X["x4"]))[:2]]
+    work = searched(model, {"xgbregressor__n_estimators": [2, 5, 9]}, (X, y), scoring, cv=cv)
     assert work.shared == (0 if callable(scoring) else 2 * 2)
 
 
