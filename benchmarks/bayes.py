@@ -31,7 +31,7 @@ from benchmarks.harness import (
 #: A time budget lets the search use results as they come. With only a seed, it is repeatable.
 OURS = ("parsearch", "parsearch, repeatable")
 _TIE = 1e-9
-_PATIENCE = 2
+_POLICIES = 2
 _RESAMPLES = 2000
 
 
@@ -43,7 +43,7 @@ def run_ours(problem: str, seed: int, repeatable: bool, peers: Sequence[Record])
     """Search for up to twice as long as pruned Optuna, the first of `peers`, did."""
     from parsearch import BayesSearchCV
 
-    split, limit = PROBLEMS[problem].split(seed), _PATIENCE * peers[0]["seconds"]
+    split, limit = PROBLEMS[problem].split(seed), _POLICIES * peers[0]["seconds"]
     targets = [peer["leaders"][-1][1] - _TIE for peer in peers]
 
     def watch(result: Any) -> None:
@@ -142,11 +142,11 @@ def suggestion_costs() -> None:
     from skopt import Optimizer
     from skopt.benchmarks import hart6
 
-    from parsearch.estimators.bayes_spaces import read_spaces
+    from parsearch.spaces.parsing import read_spaces
     from parsearch.strategies.bayes.improvement import ExpectedImprovement
     from parsearch.strategies.bayes.proposer import Proposer
     from parsearch.strategies.bayes.strategy import BOLD
-    from parsearch.strategies.standings import Standings
+    from parsearch.strategies.racing.standings import Standings
 
     rows = []
     for observations in (100, 2000):

@@ -32,14 +32,14 @@ from benchmarks.harness import (
     parsearch_revision,
     run_fresh,
 )
-from parsearch.core.sklearn_private import split_rows
-from parsearch.estimators.comparison import describe_run, in_order, split_data
-from parsearch.estimators.comparison_arena import Arena
-from parsearch.estimators.comparison_searches import SEARCHES, Contenders
-from parsearch.estimators.settings import Settings
+from parsearch._compat.sklearn import split_rows
+from parsearch.compare.compare_searches import describe_run, in_order, split_data
+from parsearch.compare.runner import ComparisonRunner
+from parsearch.compare.searches import SEARCHES, Contenders
 from parsearch.report.cost import Run, SearchComparison
 from parsearch.report.page import failure_reason
 from parsearch.report.text import setting
+from parsearch.runtime.settings import Settings
 
 FULL = {"tables": list(TABLES), "searches": [*SEARCHES, *PEERS], "n_iter": 50, "seeds": 5}
 QUICK = {
@@ -58,7 +58,7 @@ def measure(table: str, searches: list[str], seeds: list[int], n_iter: int) -> R
     problem = TABLES[table]
     X, y = problem.load()
     data = split_data(problem.estimator, X, y, None, len(y) - problem.rows, splitter(problem))
-    arena = Arena(problem.estimator, *data, problem.scoring, None, Settings())
+    arena = ComparisonRunner(problem.estimator, *data, problem.scoring, None, Settings())
     if searches[0] in PEERS:
         held_out = split_rows(problem.estimator, X, y, arena.held_out)
         split = Split(problem, *arena.training_data, list(arena.folds), *held_out)

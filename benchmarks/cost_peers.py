@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.bayes_peers import Trace, fold_scorer, optuna_trace, skopt_trace
 from benchmarks.bayes_problems import LOG, Split
 from benchmarks.harness import cores
-from parsearch.estimators.comparison_searches import Contenders
+from parsearch.compare.searches import Contenders
 from parsearch.report.cost import Leader, Run
 
 _SAMPLE_SECONDS = 0.05

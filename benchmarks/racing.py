@@ -17,7 +17,7 @@ from benchmarks.bayes_problems import LOG, PROBLEMS
 from benchmarks.harness import ResultLog, describe_environment, markdown_table
 from parsearch import RandomizedSearchCV
 from parsearch.core.records import Ask, Candidate, Outcome
-from parsearch.strategies.racing import Course, FixedRace
+from parsearch.strategies.racing.race import FixedRace, RaceConfig
 
 _POOL, _CANDIDATES, _FOLDS, _SLOTS = 90, 60, 10, 2
 
@@ -46,7 +46,7 @@ def score_table(name: str) -> np.ndarray:
 
 def raced(scores: np.ndarray) -> np.ndarray:
     """Which of a table's fits a race asks for."""
-    course = Course(
+    course = RaceConfig(
         range(scores.shape[1]), Ask(), lambda outcome: outcome.scores["score"], lambda *_: None, int
     )
     race = FixedRace(course, lambda _: [[Candidate(row, {})] for row in range(len(scores))], budgeted=False)

@@ -23,13 +23,13 @@ from parsearch.core.records import Candidate, Fold, Outcome, Request
 from parsearch.engine import loop
 from parsearch.engine.coordinator import Coordinator
 from parsearch.engine.events import Event, Finished, Resized
-from parsearch.planning.bench import Bench
 from parsearch.planning.job import Job
-from parsearch.planning.plan import Group, Prepare, Report, Task, Unit
+from parsearch.planning.plan import Group, Prepare, Task, TaskReport, Unit
 from parsearch.planning.planner import Planner
-from parsearch.planning.prefixes import Export
-from parsearch.planning.runner import run_task
 from parsearch.strategies.exhaustive import Exhaustive
+from parsearch.worker.context import WorkerContext
+from parsearch.worker.prefixes import Export
+from parsearch.worker.runner import run_task
 
 WIDTHS = (1, 4, 16, 64, 256, 1000)
 #: CPU time of the caller and the scheduler for one task, charged in series. See `benchmarks.scaling`.
@@ -70,12 +70,12 @@ class Recording:
             self._run(piece, Task(0, [[Unit(group, 0)]]), [lambda: export] if export else [])
         return self._times[piece]["seconds"]
 
-    def prepare(self, prepare: Prepare) -> Report:
+    def prepare(self, prepare: Prepare) -> TaskReport:
         """Timed from the first step, even where a shorter prefix would be at hand."""
         if _prefix_name(prepare) not in self._times:
             self._export(prepare)
         row = self._times[_prefix_name(prepare)]
-        return Report(cpu_seconds=row["seconds"], exported=row["exported"])
+        return TaskReport(cpu_seconds=row["seconds"], exported=row["exported"])
 
     def _export(self, prepare: Prepare) -> Export | None:
         piece = _prefix_name(prepare)
@@ -85,7 +85,7 @@ class Recording:
 
     def _run(self, piece: str, task: Task, imports: Sequence[Callable[[], Export]]) -> Export | None:
         for _ in range(1 if self._warm else 2):  # The very first run also imports modules.
-            bench = Bench(self.job, _WORKER_MEMORY, heartbeat=lambda: None)
+            bench = WorkerContext(self.job, _WORKER_MEMORY, heartbeat=lambda: None)
             bench.folds[0] = self._fold
             report, export = run_task(bench, task, imports, "recording", lambda position: None)
         self._warm = True
@@ -115,7 +115,7 @@ class SimulatedCluster:
         self._cpu = process_time()
         self._load = [0] * workers
         self._free_at = [0.0] * workers
-        self._finishing: list[tuple[float, int, int, Report]] = []
+        self._finishing: list[tuple[float, int, int, TaskReport]] = []
         self._prefixes: dict[int, set[tuple[int, int]]] = {}
 
     def size(self) -> Resized:
@@ -147,12 +147,12 @@ class SimulatedCluster:
             events.append(Finished(task, report))
         return events
 
-    def _report(self, task: Task) -> Report:
+    def _report(self, task: Task) -> TaskReport:
         if (prepare := task.prepare) is not None:
             keys = {(prepare.fold, member.stages[prepare.depth - 1].key) for member in prepare.members}
             self._prefixes[task.id] = keys
             return self._recording.prepare(prepare)
-        report = Report()
+        report = TaskReport()
         at_hand = set().union(*(self._prefixes[source] for source in task.inputs))
         for run in task.runs:
             for group, fold in run:

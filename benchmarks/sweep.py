@@ -37,7 +37,7 @@ INTERFACES = ("inline", "default", "client", "command")
 SIZES = ("small", "large")
 ALLOWED = 1.1
 
-_MOST_ROUNDS = 15
+_MAX_ROUNDS = 15
 _LONG_SECONDS = 7
 _START_UP = (
     "The first tiny search in a process, with its imports, takes {parsearch:.2f} s. scikit-learn takes "
@@ -77,7 +77,7 @@ def time_cell(case: Case, rows: int, sides: list[Side], interface: str, seconds:
     X, y = case.load(rows)
     times: dict[bool, list[float]] = {True: [], False: []}
     answers = {}
-    for _, side in harness.alternate(sides, _MOST_ROUNDS):
+    for _, side in harness.alternate(sides, _MAX_ROUNDS):
         rounds, spent = len(times[True]), sum(times[True] + times[False])
         if rounds == len(times[False]) > 0 and spent >= (
             max(seconds, _LONG_SECONDS) if rounds == 1 else seconds

@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks import sweep_data
 from benchmarks.harness import PROJECT
 from benchmarks.sweep_cases import Answer, Case, Side
-from parsearch.tables.splitting import split_at_random
+from parsearch.automl.splitting import split_at_random
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ BUNDLED = {"credit_data": "Status", "hpc_data": "class", "concrete": "compressiv
 
 
 def _problem(path: str, target: str, seed: int) -> Any:
-    from parsearch.tables.problem import Question, pose_problem
+    from parsearch.automl.problem import Question, pose_problem
     from parsearch.tables.reading import read_table
 
     problem = pose_problem(read_table(path), Question(target, seed=seed))

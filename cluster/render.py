@@ -4,9 +4,9 @@ from pathlib import Path
 
 import yaml
 
-from parsearch.executors.dask.kubernetes import resources
-from parsearch.executors.dask.kubernetes.pods import RUNS_FOLDER, files_pod
-from parsearch.executors.dask.kubernetes.settings import ClusterSettings
+from parsearch.executors.kubernetes import resources
+from parsearch.executors.kubernetes.pods import RUNS_FOLDER, files_pod
+from parsearch.executors.kubernetes.settings import ClusterSettings
 
 CLAIM = "parsearch-runs"
 HEADER = "# Written by `make manifests`. Make your changes in kustomization.yaml.\n"

@@ -1,10 +1,10 @@
 #!/bin/bash
-# Run tests/kubernetes/on_pods.py: in the lab, or in the cluster of CONTEXT. Arguments go to pytest.
+# Run tests/executors/kubernetes/on_pods.py: in the lab, or in the cluster of CONTEXT. Arguments go to pytest.
 set -euo pipefail
 PYTHON=$(realpath --no-symlinks "$(command -v "${PYTHON:-python3}")")
 export PYTHON
 cd "$(dirname "$0")/.."
-pytest=("$PYTHON" -m pytest tests/kubernetes/on_pods.py --verbose --durations=0 -p no:cacheprovider "$@")
+pytest=("$PYTHON" -m pytest tests/executors/kubernetes/on_pods.py --verbose --durations=0 -p no:cacheprovider "$@")
 
 if [ -z "${CONTEXT:-}" ]; then
     cluster/lab/setup.sh

@@ -46,7 +46,7 @@ spec:
         - name: DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY
           value: /tls/tls.key
         - name: DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES
-          value: '[''distributed.http.health'', ''parsearch.executors.dask.kubernetes.routes'']'
+          value: '[''distributed.http.health'', ''parsearch.executors.kubernetes.routes'']'
         resources:
           requests:
             cpu: 250m

@@ -15,13 +15,13 @@ from parsearch.cli.output import Terminal, replacing, to_json, write_csv
 from parsearch.cli.run import brief_warnings, read_problem
 from parsearch.cli.searching import Plan, cluster
 from parsearch.cli.settings import RunSettings
-from parsearch.estimators.comparison import describe_run, in_order
-from parsearch.estimators.comparison_arena import Arena
-from parsearch.estimators.halving import HalvingGridSearchCV
-from parsearch.estimators.settings import Settings
+from parsearch.compare.compare_searches import describe_run, in_order
+from parsearch.compare.runner import ComparisonRunner
 from parsearch.executors.machine import core_count
 from parsearch.report import text
 from parsearch.report.cost import Run, SearchComparison
+from parsearch.runtime.settings import Settings
+from parsearch.search.halving import HalvingGridSearchCV
 from parsearch.tables.errors import InputError, counted
 
 RUNS, TABLE, LEADERS, PLOT = "comparison.json", "comparison.csv", "leaders.csv", "comparison.png"
@@ -56,7 +56,7 @@ def compare_table(settings: RunSettings, searches: Sequence[str], n_seeds: int, 
             openers = {
                 plan.entry(each).model: each for each in reversed(list(ParameterGrid(template.param_grid)))
             }
-            for run in _arena(plan, template.estimator, client).runs(
+            for run in _runner(plan, template.estimator, client).runs(
                 makers, seeds, [*openers.values()], done
             ):
                 runs.append(_in_words(plan, run))
@@ -82,11 +82,13 @@ def _make(plan: Plan, search: str, seed: int) -> Any:
     )
 
 
-def _arena(plan: Plan, estimator: Any, client: Any) -> Arena:
+def _runner(plan: Plan, estimator: Any, client: Any) -> ComparisonRunner:
     problem, split, given = plan.problem, plan.problem.split, plan.settings
     settings = Settings(given.jobs, client, fit_timeout=given.fit_timeout, time_budget=given.time_budget)
     rows = (split.train, split.holdout, split.folds)
-    return Arena(estimator, problem.X, problem.y, *rows, problem.scoring, problem.pos_label, settings)
+    return ComparisonRunner(
+        estimator, problem.X, problem.y, *rows, problem.scoring, problem.pos_label, settings
+    )
 
 
 def _in_words(plan: Plan, run: Run) -> Run:

@@ -14,7 +14,7 @@ from parsearch.cli.settings import RunSettings
 from parsearch.tables.errors import InputError
 
 if TYPE_CHECKING:
-    from parsearch.tables.problem import Problem
+    from parsearch.automl.problem import Problem
 
 FORMAT = 1
 

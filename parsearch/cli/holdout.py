@@ -16,15 +16,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from threadpoolctl import threadpool_limits
 
-from parsearch.core.sklearn_private import VERSION, MetricScorer
-from parsearch.estimators.evaluated import REGRESSION_METRICS
-from parsearch.estimators.positive import with_pos_label
-from parsearch.planning.metrics import Target, quick_version
-from parsearch.tables.problem import Problem
-from parsearch.tables.target import BINARY_METRICS
+from parsearch._compat.sklearn import VERSION, MetricScorer
+from parsearch.automl.problem import Problem
+from parsearch.automl.target import BINARY_METRICS
+from parsearch.metrics.fast import Target, quick_version
+from parsearch.metrics.pos_label import with_pos_label
+from parsearch.validation.evaluation_result import REGRESSION_METRICS
 
 _RESAMPLES = 200
-_FEWEST_UNITS = 5
+_MIN_UNITS = 5
 
 
 def fit_winner(pipeline: Pipeline, problem: Problem, rows: Any) -> Pipeline:
@@ -97,7 +97,7 @@ def _interval(replay: "_Replay", problem: Problem) -> list[float] | None:
     """A 95% bootstrap interval, which draws whole groups or stretches of time where the split has them."""
     units = pd.factorize(problem.split.units)[0]
     count = units.max() + 1
-    if count < _FEWEST_UNITS:
+    if count < _MIN_UNITS:
         return None
     random, rows = np.random.default_rng(problem.seed), np.arange(len(units))
     draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))

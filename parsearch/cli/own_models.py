@@ -6,10 +6,10 @@ from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
+from parsearch.automl.problem import Problem
+from parsearch.automl.spaces import Family, Range
 from parsearch.cli.settings import Bounds, OwnModel
 from parsearch.tables.errors import InputError, quoted, unknown
-from parsearch.tables.problem import Problem
-from parsearch.tables.spaces import Family, Range
 
 _DRAWS = 20
 

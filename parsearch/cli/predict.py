@@ -10,6 +10,7 @@ from typing import Any
 import joblib
 import pandas as pd
 
+from parsearch.automl.respelling import respell_categories
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder
@@ -20,7 +21,6 @@ from parsearch.tables.errors import InputError, counted, listing, quoted
 from parsearch.tables.layout import unique_names
 from parsearch.tables.options import Column, find_column, match_name
 from parsearch.tables.reading import Table, read_table
-from parsearch.tables.respelling import respell_categories
 
 _ROWS_AT_ONCE = 50_000
 _FORMATS = (".csv", ".tsv", ".parquet", ".txt", ".gz", "")

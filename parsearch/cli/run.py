@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 
 from parsearch import __version__
+from parsearch.automl.families import choose_families
+from parsearch.automl.problem import Question, pose_problem
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder, default_folder, identify
@@ -32,17 +34,15 @@ from parsearch.cli.reporting import (
 )
 from parsearch.cli.searching import Plan, cluster
 from parsearch.cli.settings import RunSettings
+from parsearch.journal.store import JournalError
 from parsearch.report.page import failure_reason
 from parsearch.report.record import Record
 from parsearch.report.text import visible
 from parsearch.tables.errors import InputError, listing
 from parsearch.tables.examples import load_example
-from parsearch.tables.families import choose_families
-from parsearch.tables.problem import Question, pose_problem
 from parsearch.tables.reading import Table, read_table
-from parsearch.tracking.journal import JournalError
 
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 
 
 def run_table(settings: RunSettings, as_json: bool) -> None:
@@ -217,7 +217,7 @@ def brief_warnings() -> Iterator[None]:
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         line = str(message).strip().partition("\n")[0]
-        if line not in shown and len(shown) < _MOST_WARNINGS:
+        if line not in shown and len(shown) < _MAX_WARNINGS:
             shown.add(line)
             click.echo(f"Warning: {visible(line, 300)}", err=True)
 

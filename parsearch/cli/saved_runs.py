@@ -10,9 +10,9 @@ from parsearch.cli import folder as files
 from parsearch.cli.folder import RunFolder
 from parsearch.cli.output import check_destination, to_json
 from parsearch.cli.reporting import best_params, model_parameters, run_record, write_page
+from parsearch.journal.store import JournalError, read_journal
 from parsearch.report.record import Entry, Record, ranking_metric
 from parsearch.tables.errors import InputError
-from parsearch.tracking.journal import JournalError, read_journal
 
 
 def write_run_report(source: Path, out: Path | None) -> Path:

@@ -9,14 +9,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 import parsearch
+from parsearch.automl.preparation import prepare
+from parsearch.automl.problem import Problem
+from parsearch.automl.spaces import Family, Range, draw_proposals
 from parsearch.cli.failures import RunError
 from parsearch.cli.reporting import model_parameters
 from parsearch.cli.settings import MAX_CANDIDATES, RunSettings
 from parsearch.report.record import Entry
 from parsearch.tables.errors import InputError, counted
-from parsearch.tables.preparation import prepare
-from parsearch.tables.problem import Problem
-from parsearch.tables.spaces import Family, Range, draw_proposals
 
 
 class Plan:
@@ -81,7 +81,7 @@ def _dimensions(family: Family) -> dict[str, Any]:
     """Give a Bayesian search a family's space. It chooses the steps of a ladder itself."""
     dimensions = {}
     for name, values in family.space.items():
-        if name == family.ladder and not isinstance(values, Range) and len(values) > 1:
+        if name == family.shared_axis and not isinstance(values, Range) and len(values) > 1:
             values = Range(min(values), max(values), log=True)
         if isinstance(values, Range):
             kind = parsearch.Integer if values.whole else parsearch.Real

@@ -148,18 +148,18 @@ def is_simple(value: Any) -> bool:
     return is_native(value) and all(isinstance(item, ATOMS) for item in parameters(value).values())
 
 
-def is_harmless(value: Any) -> bool:
+def never_mutates_input(value: Any) -> bool:
     """Whether this is only scikit-learn's code, set up so that it never writes to its input."""
     if isinstance(value, (*ATOMS, np.ndarray, np.random.RandomState, slice, range)):
         return True
     if isinstance(value, list | tuple | set | frozenset):
-        return all(map(is_harmless, value))
+        return all(map(never_mutates_input, value))
     if isinstance(value, dict):
-        return all(map(is_harmless, value.values()))
+        return all(map(never_mutates_input, value.values()))
     if is_native(value):
         own = parameters(value)
         copies = all(own.get(name, True) for name in ("copy", "copy_X", "copy_x"))
-        return copies and is_harmless(own)
+        return copies and never_mutates_input(own)
     module = getattr(value, "__module__", None) or ""
     return isinstance(value, np.ufunc) or (
         module.startswith(("sklearn.", "numpy")) and not is_estimator(value)
@@ -192,6 +192,12 @@ def stages(spec: Estimator, name: str = "") -> list[tuple[str, Estimator]]:
         return [(name, spec)]
     steps = [(f"{name}/{label}", step) for label, step in spec.steps if not _skipped(step)]
     return [stage for label, step in steps for stage in stages(step, label)]
+
+
+def last_step(estimator: Estimator) -> Estimator:
+    while type(estimator).__name__ == "Pipeline" and is_native(estimator) and estimator.steps:
+        estimator = estimator.steps[-1][1]
+    return estimator
 
 
 def ends_pipeline(spec: Estimator, index: int) -> bool:

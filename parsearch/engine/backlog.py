@@ -16,8 +16,8 @@ from parsearch.engine.costs import Costs
 from parsearch.planning.plan import Group, Member, Prepare, Task, Unit
 
 # Each input is a file descriptor in one message to a child process.
-_MOST_INPUTS = 64
-_MOST_UNITS = 2000
+_MAX_INPUTS = 64
+_MAX_UNITS = 2000
 
 
 @dataclass(slots=True, eq=False)
@@ -93,7 +93,7 @@ class Backlog:
         # The folds of one group take alike long, so each slot can be dealt its share of them unmeasured.
         # If they prove slow, all the slots hand the rest back at about the same time.
         dealt = fixed and idle > 0 and len(self._pending) == 1 and not self.costs.known
-        most_units = ceil(self._length / idle) if dealt else _MOST_UNITS
+        most_units = ceil(self._length / idle) if dealt else _MAX_UNITS
         if slots > 1:
             self._promote(slots, budget)
         runs: list[list[Unit]] = []
@@ -110,7 +110,7 @@ class Backlog:
             # Units that were timed on a prepared prefix say nothing of what it costs on this fold.
             cost += self._prefix_seconds.get(node.key, 0.0) if node else 0.0
             long = seconds + cost > budget and not dealt
-            full = long or len(inputs) >= _MOST_INPUTS or units >= min(most_units, _MOST_UNITS)
+            full = long or len(inputs) >= _MAX_INPUTS or units >= min(most_units, _MAX_UNITS)
             if runs and (full or prepare):
                 self._front.appendleft(unit)
                 break
@@ -124,8 +124,10 @@ class Backlog:
             seconds, units = seconds + cost, units + len(runs[-1])
         if not runs:
             return None
-        kin = tuple(member for node in local if node.pending for member in node.variants.values())
-        return Task(next(self._task_ids), runs, inputs=tuple(inputs), kin=kin, seconds=budget)
+        later_members = tuple(member for node in local if node.pending for member in node.variants.values())
+        return Task(
+            next(self._task_ids), runs, inputs=tuple(inputs), later_members=later_members, seconds=budget
+        )
 
     def _count(self, group: Group, folds: Sequence[int]) -> None:
         self._pending.setdefault(group, set()).update(folds)

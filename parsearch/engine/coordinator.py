@@ -18,12 +18,12 @@ from parsearch.engine.events import (
     Submit,
 )
 from parsearch.engine.retries import Retries
-from parsearch.planning.plan import Report, Task
+from parsearch.planning.plan import Task, TaskReport
 from parsearch.planning.planner import Planner
 from parsearch.sharing.verdicts import Verdicts
 
 # Filling a wide cluster takes seconds. Results that arrive meanwhile show how to batch the rest.
-_MOST_SUBMITS_AT_ONCE = 32
+_MAX_SUBMITS_AT_ONCE = 32
 _LONGEST_TO_PROPOSE_AHEAD = 0.1
 
 
@@ -61,10 +61,10 @@ class Coordinator:
             return []
         task = self._running.pop(event.task)
         outcomes: Sequence[Outcome] = ()
-        report = event.report if isinstance(event, Finished) else Report()
+        report = event.report if isinstance(event, Finished) else TaskReport()
         commands = self._learn(report.verdicts)
         if report.rules_used & self._verdicts.dropped.keys():  # Another process has found the rule wrong.
-            report = Report()
+            report = TaskReport()
         if task.prepare is not None:
             self._backlog.prepared(task.id, report.exported, report.cpu_seconds)
         elif isinstance(event, Finished):
@@ -96,7 +96,7 @@ class Coordinator:
                 break
             self._running[task.id] = task = replace(task, verdicts=self._verdicts.copy())
             commands.append(Submit(task))
-            if len(commands) == _MOST_SUBMITS_AT_ONCE:
+            if len(commands) == _MAX_SUBMITS_AT_ONCE:
                 self.has_more = True
                 break
         commands += [Release(task) for task in self._backlog.spent]
@@ -144,7 +144,7 @@ class Coordinator:
             self._backlog.put_back(innocent)
         # A prefix that a rule serves is fitted together with its variants for the task's other members.
         served = any(stage.rule for unit in suspects for stage in unit.group.members[0].stages[:-1])
-        proven = len(suspects) == 1 and not (served and (task.kin or len(task.units) > 1))
+        proven = len(suspects) == 1 and not (served and (task.later_members or len(task.units) > 1))
         return [
             lost
             for unit in suspects

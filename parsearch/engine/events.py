@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
 from parsearch.core.records import Fold, Outcome
-from parsearch.planning.plan import Report, Task
+from parsearch.planning.plan import Task, TaskReport
 
 Cause: TypeAlias = Literal["crash", "killed", "memory", "timeout", "worker"]
 
@@ -24,7 +24,7 @@ class Resized:
 @dataclass(frozen=True, slots=True)
 class Finished:
     task: int
-    report: Report
+    report: TaskReport
 
 
 @dataclass(frozen=True, slots=True)

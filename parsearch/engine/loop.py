@@ -6,13 +6,13 @@ from typing import Protocol
 from parsearch.core.records import Outcome
 from parsearch.engine.coordinator import Coordinator
 from parsearch.engine.events import Command, Executor, Finished, Release, RuleDropped, Submit
-from parsearch.planning.plan import Report
+from parsearch.planning.plan import TaskReport
 
 _LONGEST_WAIT = 0.25
 
 
 class Listener(Protocol):
-    def reported(self, report: Report) -> None:
+    def reported(self, report: TaskReport) -> None:
         """A task has finished. Raise to end the run."""
 
     def deliver(self, outcomes: Sequence[Outcome]) -> None: ...

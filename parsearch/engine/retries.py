@@ -10,27 +10,27 @@ from parsearch.engine.events import Cause
 from parsearch.planning.plan import Group, Member, Stage, Unit
 
 
-class _Patience(NamedTuple):
+class RetryPolicy(NamedTuple):
     #: Deaths after which a shared fit is taken apart.
-    together: int
+    split_after: int
     #: Deaths after which a fit runs while nothing else does, since a neighbour may be to blame.
-    in_company: int
+    isolate_after: int
     #: Deaths after which it is given up.
     attempts: int
 
 
 # A fit that overran would overrun again. A kill or a lost worker may have nothing to do with the fit.
-_PATIENCE: dict[Cause, _Patience] = {
-    "timeout": _Patience(1, 1, 1),
-    "crash": _Patience(1, 2, 2),
-    "memory": _Patience(1, 1, 2),
-    "killed": _Patience(3, 2, 4),
-    "worker": _Patience(4, 3, 5),
+_POLICIES: dict[Cause, RetryPolicy] = {
+    "timeout": RetryPolicy(1, 1, 1),
+    "crash": RetryPolicy(1, 2, 2),
+    "memory": RetryPolicy(1, 1, 2),
+    "killed": RetryPolicy(3, 2, 4),
+    "worker": RetryPolicy(4, 3, 5),
 }
 
 
 @dataclass(slots=True)
-class Casualty(Outcome):
+class CrashedOutcome(Outcome):
     """The outcome of a fit that was given up because its process died."""
 
     cause: Cause = "crash"
@@ -63,22 +63,22 @@ class Retries:
         if not proven:
             self.apart.append(unit)
             return []
-        (group, fold), patience = unit, _PATIENCE[cause]
+        (group, fold), policy = unit, _POLICIES[cause]
         first = group.members[0]
         key = (first.candidate.index, len(group.members), fold, cause)
         self._strikes[key] += 1
         strikes = self._strikes[key]
-        if len(group.members) > 1 and strikes >= patience.together:
+        if len(group.members) > 1 and strikes >= policy.split_after:
             self.apart.extend(Unit(replace(group, members=(member,)), fold) for member in group.members)
             self._note_crash(unit, cause, reason, first.stages[-1:])
-        elif strikes < patience.attempts:
-            (self.apart if strikes < patience.in_company else self.exclusive).append(unit)
+        elif strikes < policy.attempts:
+            (self.apart if strikes < policy.isolate_after else self.exclusive).append(unit)
         elif cause in ("memory", "killed", "crash") and any(stage.rule for stage in first.stages):
             # A rule may crash, or need more memory than a plain fit. This comes last: it draws other seeds.
             self.exclusive.append(Unit(Group((Member(first.candidate, ()),), group.ask), fold))
             self._note_crash(unit, cause, reason, first.stages)
         else:
-            return [Casualty(first.candidate.index, fold, fit_error=reason, cause=cause)]
+            return [CrashedOutcome(first.candidate.index, fold, fit_error=reason, cause=cause)]
         return []
 
     def rules_to_blame(self, outcome: Outcome) -> SharedCrash | None:

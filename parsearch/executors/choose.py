@@ -14,10 +14,10 @@ from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.engine.events import Executor
 from parsearch.executors.inline import InlineExecutor
+from parsearch.executors.isolation.messages import IN_CHILD, warning_filters
+from parsearch.executors.isolation.pool import process_pool
 from parsearch.executors.machine import core_count
 from parsearch.executors.modules.sending import Packer
-from parsearch.executors.shield.messages import IN_CHILD, warning_filters
-from parsearch.executors.shield.pool import process_pool
 from parsearch.planning.job import EXPORT_LIMIT, Job
 
 _SMALL_BYTES = 2**17

@@ -10,24 +10,24 @@ import numpy as np
 from parsearch.core.records import Fold
 from parsearch.engine.events import Event, Finished, Resized
 from parsearch.executors.machine import memory_bytes
-from parsearch.planning.bench import Bench
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Task
-from parsearch.planning.runner import run_task
+from parsearch.worker.context import WorkerContext
+from parsearch.worker.runner import run_task
 
 
 class InlineExecutor:
     exports = False
 
     def __init__(self, job: Job) -> None:
-        self._bench = Bench(job.loaded(), memory_bytes(), heartbeat=lambda: None)
+        self._context = WorkerContext(job.loaded(), memory_bytes(), heartbeat=lambda: None)
         self._tasks: deque[Task] = deque()
 
     def size(self) -> Resized:
         return Resized(1)
 
     def add_folds(self, folds: Mapping[int, Fold]) -> None:
-        self._bench.folds.update(folds)
+        self._context.folds.update(folds)
 
     def submit(self, task: Task) -> None:
         self._tasks.append(task)
@@ -37,7 +37,7 @@ class InlineExecutor:
         # Fits reseed the global generators, which here are the caller's.
         numpy_state, python_state = np.random.get_state(), random.getstate()
         try:
-            report, _ = run_task(self._bench, task, (), "caller", on_unit=lambda position: None)
+            report, _ = run_task(self._context, task, (), "caller", on_unit=lambda position: None)
         finally:
             np.random.set_state(numpy_state)
             random.setstate(python_state)

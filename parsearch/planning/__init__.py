@@ -1,1 +1,1 @@
-"""The planner, and the functions that workers run."""
+"""The planner, and its plan as plain data."""

@@ -8,9 +8,9 @@ import numpy as np
 import sklearn
 from sklearn.pipeline import Pipeline
 
+from parsearch._compat.sklearn import MetricScorer, MultimetricScorer, PassthroughScorer
 from parsearch.core.records import Estimator
 from parsearch.core.remote import RemoteData
-from parsearch.core.sklearn_private import MetricScorer, MultimetricScorer, PassthroughScorer
 
 #: The most bytes of one pipeline prefix that are passed between processes. Larger ones stay where they are.
 EXPORT_LIMIT = 256 * 2**20

@@ -18,7 +18,7 @@ class Stage(NamedTuple):
     family: int
     rule: SharingRule | None
     #: Only scikit-learn's code, which needs no copy of its input.
-    harmless: bool
+    read_only: bool
     #: Its parameters are known to be valid, so no fit needs to check them.
     checked: bool = False
 
@@ -68,7 +68,7 @@ class Task:
     #: The ids of the `Prepare` tasks whose output it can use. Without them it computes the prefix itself.
     inputs: tuple[int, ...] = ()
     #: Where prefixes are not exported: members whose prefixes its own fits can serve, for later tasks.
-    kin: tuple[Member, ...] = ()
+    later_members: tuple[Member, ...] = ()
     seconds: float = 0.0
     #: Slots that have nothing else to do, this one included.
     threads: int = 1
@@ -83,7 +83,7 @@ class Task:
 
 
 @dataclass(slots=True)
-class Report:
+class TaskReport:
     outcomes: list[Outcome] = field(default_factory=list)
     #: The wall time of each unit that ran. The units after these were not started.
     seconds: list[float] = field(default_factory=list)

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from sklearn.utils import get_tags
 
+from parsearch._compat.sklearn import validate_parameter_constraints
 from parsearch.core import specs
 from parsearch.core.keys import Describer, digest
 from parsearch.core.records import Candidate, Estimator, Request
 from parsearch.core.sizes import size_of
-from parsearch.core.sklearn_private import validate_parameter_constraints
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Group, Member, Stage
 from parsearch.sharing.inert import inert_parameters
@@ -24,9 +24,9 @@ from parsearch.sharing.verdicts import Verdicts
 T = TypeVar("T")
 
 # A group reports nothing until it has finished, and is repeated whole after a kill, so few fits may be in it.
-_MOST_FITS_IN_SEQUENCE = 8
+_MAX_FITS_IN_SEQUENCE = 8
 _SMALL_FIT_BYTES = 2**19
-_MOST_VARIANTS_IN_NODE = 16
+_MAX_VARIANTS_IN_NODE = 16
 SIZE_PARAMETERS = ("n_estimators", "max_iter")
 
 
@@ -39,7 +39,7 @@ class _Step:
     fit: int
     family: int
     rule: SharingRule | None
-    harmless: bool
+    read_only: bool
     checked: bool
     size: float
 
@@ -79,7 +79,7 @@ class Planner:
         families = grouped(planned, lambda item: item.member.stages[-1].family if item.last else id(item))
         wanted = ceil(2 * slots / max(len(request.folds), 1)) if slots > 1 else 1
         pieces = ceil(wanted / max(len(families), 1))
-        nodes = _Nodes(_MOST_VARIANTS_IN_NODE if slots <= len(request.folds) else 1)
+        nodes = _Nodes(_MAX_VARIANTS_IN_NODE if slots <= len(request.folds) else 1)
         groups = [
             Group(
                 tuple(item.member for item in part),
@@ -108,7 +108,7 @@ class Planner:
         for step in steps:
             key = digest(before, step.key)
             family = digest(before, step.family) if step.rule else key
-            stages.append(Stage(key, family, step.rule, step.harmless, step.checked))
+            stages.append(Stage(key, family, step.rule, step.read_only, step.checked))
             before = key
         return _Planned(Member(candidate, tuple(stages)), steps[-1])
 
@@ -129,7 +129,7 @@ class Planner:
         texts = {key: self._describe(value) for key, value in params.items()}
         # One invalid value must fail alone, so it never joins a family.
         valid = all(self._is_valid(estimator, key, params[key], text) for key, text in texts.items())
-        traits = (specs.is_harmless(estimator), valid and specs.is_simple(estimator), max(size, 1))
+        traits = (specs.never_mutates_input(estimator), valid and specs.is_simple(estimator), max(size, 1))
         rule = find_rule(estimator, self._share == "approximate", self._outputs_only) if valid else None
         if rule is None and (not specs.is_native(estimator) or specs.origin(estimator)[1]):
             key = digest(name, self._describe(estimator))
@@ -173,11 +173,11 @@ def _divide(family: Sequence[_Planned], pieces: int, data_bytes: int) -> Iterato
     """Split a family into about ``pieces`` groups, so that sharing never leaves a wide cluster idle."""
     fits = _by_fit(family)
     small = family[0].last is not None and family[0].last.size * data_bytes < _SMALL_FIT_BYTES
-    most = _MOST_FITS_IN_SEQUENCE * (8 if small else 1)
+    most = _MAX_FITS_IN_SEQUENCE * (8 if small else 1)
     for bundle in chunks(fits, min(most, max(1, len(fits) // pieces))):
         members = [item for fit in bundle for item in fit]
         # Splitting one fit's variants repeats the fit, which pays only when there are many to score.
-        size = max(_MOST_VARIANTS_IN_NODE, ceil(len(members) * len(fits) / pieces))
+        size = max(_MAX_VARIANTS_IN_NODE, ceil(len(members) * len(fits) / pieces))
         yield from chunks(members, size) if pieces >= 2 * len(fits) + 1 else [members]
 
 

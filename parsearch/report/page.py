@@ -20,10 +20,10 @@ from parsearch.report.search_plots import (
 )
 
 _TOP = 5
-_MOST_LISTED = 200
-_MOST_PARAMETERS = 30
-_MOST_REASONS = 20
-_MOST_CONFUSIONS = 10
+_MAX_LISTED = 200
+_MAX_PARAMETERS = 30
+_MAX_REASONS = 20
+_MAX_CONFUSIONS = 10
 
 
 def write_search_report(search: Any, path: str | os.PathLike[str]) -> Path:
@@ -74,7 +74,7 @@ def render(record: Record) -> str:
     board, varied = record.leaderboard, varied_parameters(record)
     effects = [
         (model, name, as_image(plot_parameter(record, name, model)))
-        for model, name in varied[:_MOST_PARAMETERS]
+        for model, name in varied[:_MAX_PARAMETERS]
     ]
     return pages.get_template("page.html").render(
         version=__version__,
@@ -85,7 +85,7 @@ def render(record: Record) -> str:
         progress=as_image(plot_progress(record)) if board["mean"].notna().any() else None,
         timeline=as_image(plot_timeline(record)) if len(board) else None,
         effects=effects,
-        effects_left_out=max(len(varied) - _MOST_PARAMETERS, 0),
+        effects_left_out=max(len(varied) - _MAX_PARAMETERS, 0),
         predictions=record.predictions and _predictions(record.predictions),
         failures=_failures(record),
     )
@@ -95,7 +95,7 @@ def _leaderboard(record: Record) -> list[dict[str, Any]]:
     """The rows to list, each with its place on a scale that spans the ones shown first."""
     board = record.leaderboard.assign(place=range(1, len(record.leaderboard) + 1))
     first = record.highlights(_TOP)
-    board = board[(board["place"] <= _MOST_LISTED) | board.index.isin(first.index)]
+    board = board[(board["place"] <= _MAX_LISTED) | board.index.isin(first.index)]
     if board.empty:
         return []
     spread = board["error"].fillna(0)
@@ -127,7 +127,7 @@ def _predictions(predictions: Predictions) -> dict[str, Any]:
             right / predicted, right / actual, 2 * right / (actual + predicted), actual, strict=True
         )
     mistakes = matrix - np.diag(right)
-    commonest = np.argsort(-mistakes, axis=None, kind="stable")[:_MOST_CONFUSIONS]
+    commonest = np.argsort(-mistakes, axis=None, kind="stable")[:_MAX_CONFUSIONS]
     classes = [
         {"label": label, "precision": precision, "recall": recall, "f1": f1, "rows": rows}
         for label, (precision, recall, f1, rows) in zip(labels, figures, strict=True)
@@ -136,7 +136,7 @@ def _predictions(predictions: Predictions) -> dict[str, Any]:
         "source": predictions.source,
         "matrix": as_image(plot_confusion_matrix(matrix, labels)),
         "classes": classes,
-        "weakest": sorted(classes, key=lambda row: np.nan_to_num(row["f1"], nan=2))[:_MOST_CONFUSIONS],
+        "weakest": sorted(classes, key=lambda row: np.nan_to_num(row["f1"], nan=2))[:_MAX_CONFUSIONS],
         "confusions": [
             (labels[row], labels[column], mistakes[row, column])
             for row, column in zip(*np.unravel_index(commonest, matrix.shape), strict=True)
@@ -167,5 +167,5 @@ def _failures(record: Record) -> list[dict[str, Any]]:
             "example": record.entries[rows["candidate"].iloc[0]],
             "trace": [text.visible(line, 400) for line in rows["error"].iloc[0].strip().splitlines()[-40:]],
         }
-        for reason, fits in counts.head(_MOST_REASONS).items()
+        for reason, fits in counts.head(_MAX_REASONS).items()
     ]

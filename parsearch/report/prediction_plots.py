@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_COUNTED = 12
-_MOST_NAMED = 100
-_MOST_DOTS = 20_000
+_MAX_COUNTED = 12
+_MAX_NAMED = 100
+_MAX_DOTS = 20_000
 
 
 def plot_confusion_matrix(matrix: ArrayLike, labels: Sequence[Any], ax: "Axes | None" = None) -> "Figure":
@@ -48,7 +48,7 @@ def plot_confusion_matrix(matrix: ArrayLike, labels: Sequence[Any], ax: "Axes | 
     size = len(labels)
     if counts.shape != (size, size):
         raise ValueError(f"{size} labels need a {size} by {size} matrix, but its shape is {counts.shape}.")
-    names = [label(name, 18 if size <= _MOST_COUNTED else 28) for name in labels]
+    names = [label(name, 18 if size <= _MAX_COUNTED else 28) for name in labels]
     longest = max(map(len, names))
     side = float(np.clip(2.4 + 0.16 * size, 3.0, 9.4)) + 0.05 * longest
     upright = size * (longest + 1) <= 13 * side - longest
@@ -61,13 +61,13 @@ def plot_confusion_matrix(matrix: ArrayLike, labels: Sequence[Any], ax: "Axes | 
     colours = np.where(np.eye(size, dtype=bool)[..., None], right, wrong)
     colours[counts == 0] = (0.965, 0.972, 0.98, 1)
     ax.imshow(colours, interpolation="nearest")
-    if size <= _MOST_NAMED:
+    if size <= _MAX_NAMED:
         font = 9 if size <= 40 else 7
         ax.set_yticks(range(size), names, fontsize=font)
         ax.set_xticks(range(size), names, fontsize=font, rotation=0 if upright else 90)
         for draw in (ax.hlines, ax.vlines):
             draw(np.arange(size - 1) + 0.5, -0.5, size - 0.5, color="white", linewidth=min(2, 30 / size))
-    if size <= _MOST_COUNTED:
+    if size <= _MAX_COUNTED:
         for (row, column), count in np.ndenumerate(counts):
             shade = "white" if depth[row, column] > 0.7 else INK if count else "#aab2bd"
             font = 13 if size <= 4 else 9
@@ -105,7 +105,7 @@ def plot_residuals(
     truth, guess = (np.ravel(np.asarray(values, dtype=float)) for values in (actual, predicted))
     if len(truth) != len(guess):
         raise ValueError(f"There are {len(truth)} actual values but {len(guess)} predictions.")
-    step = len(truth) // _MOST_DOTS + 1
+    step = len(truth) // _MAX_DOTS + 1
     truth, guess = truth[::step], guess[::step]
     many = len(truth) > MANY_MARKS
     figure, ax = canvas(ax)

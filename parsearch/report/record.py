@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from parsearch.core.own_metric import own_metric
-from parsearch.core.rounds import all_results, winner_of
+from parsearch.metrics.default_metric import default_metric
+from parsearch.results.rounds import all_results, winner_of
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,13 @@ def from_search(search: Any) -> Record:
         raise ValueError(
             f"This {type(search).__name__} has no results. Pass a parsearch search after its fit."
         )
-    from parsearch.sharing.threads import last_step  # It loads scikit-learn, which takes a second.
+    from parsearch.core.specs import last_step  # It loads scikit-learn, which takes a second.
 
     results = search.history_.to_frame()
     metric = ranking_metric(results, search.refit)
     name = search.scoring if isinstance(search.scoring, str) else metric
     if search.scoring is None:
-        name = own_metric(last_step(getattr(search, "best_estimator_", search.estimator))) or name
+        name = default_metric(last_step(getattr(search, "best_estimator_", search.estimator))) or name
     model = _model_name(search.estimator)
     work = asdict(search.work_)
     return Record(

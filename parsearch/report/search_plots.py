@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_LEVELS = 12
-_MOST_BARS = 20_000
+_MAX_LEVELS = 12
+_MAX_BARS = 20_000
 _LONGEST_PAUSE = 60.0
 
 
@@ -117,7 +117,7 @@ def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes |
         positions = pd.Series(values, index=board.index, dtype=float)
         _number_axis(ax, positions)
         _scatter(ax, positions, board, colours)
-        few = positions.nunique() <= _MOST_LEVELS
+        few = positions.nunique() <= _MAX_LEVELS
         bins = positions if few else positions.rank(method="dense", pct=True).mul(6).apply(np.ceil)
         best = board["mean"].groupby(bins).idxmax()
         ax.plot(positions[best], heights[best], color=INK, linewidth=1, alpha=0.6)
@@ -143,7 +143,7 @@ def _number_axis(ax: "Axes", positions: pd.Series) -> None:
 
 def _plot_levels(ax: "Axes", values: list[Any], board: pd.DataFrame, colours: pd.Series) -> None:
     spelt = pd.Series(map(setting, values), index=board.index)
-    shown = set(spelt.unique()[:_MOST_LEVELS])  # The board is in order of merit, so these are the best.
+    shown = set(spelt.unique()[:_MAX_LEVELS])  # The board is in order of merit, so these are the best.
     order = {setting(value): (0, value) if is_number(value) else (1, setting(value)) for value in values}
     levels = sorted(shown, key=order.__getitem__)
     positions = spelt.map({level: place for place, level in enumerate(levels)})
@@ -195,9 +195,9 @@ def plot_timeline(search: Any, ax: "Axes | None" = None) -> "Figure":
     models = record.leaderboard["model"].map(model_colours(record))
     bars["colour"] = bars["candidate"].map(models).mask(bars["error"].notna(), FAULT)
     resumes = bars["start"][pauses > 0]
-    if len(bars) > _MOST_BARS:
+    if len(bars) > _MAX_BARS:
         # Bars far narrower than a pixel are merged with their neighbours.
-        slot = (bars["start"] / bars["end"].max() * _MOST_BARS // bars["lane"].max()).rename("slot")
+        slot = (bars["start"] / bars["end"].max() * _MAX_BARS // bars["lane"].max()).rename("slot")
         bars = bars.groupby(["lane", "colour", slot]).agg({"start": "min", "end": "max"}).reset_index()
 
     figure, ax = canvas(ax)
@@ -239,7 +239,7 @@ def _floor(scores: pd.Series) -> float:
     best, lower = scores.max(), scores.quantile(0.25, interpolation="higher")
     return (
         float(best - 3 * (best - lower))
-        if best > lower and len(scores) > _MOST_LEVELS
+        if best > lower and len(scores) > _MAX_LEVELS
         else float(scores.min())
     )
 

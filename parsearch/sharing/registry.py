@@ -6,8 +6,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
+from parsearch._compat.sklearn import VERSION
 from parsearch.core.records import Estimator
-from parsearch.core.sklearn_private import VERSION
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
 R = TypeVar("R", bound=type)
@@ -88,7 +88,7 @@ def sharing_rule(*estimators: type) -> Callable[[R], R]:
 @cache
 def _built_in(kind: type) -> list[SharingRule]:
     families = [
-        import_module(f"parsearch.sharing.{name}")
+        import_module(f"parsearch.sharing.rules.{name}")
         for package, names in _FAMILIES.items()
         if kind.__module__.startswith(package + ".") or kind.__module__ == package
         for name in names

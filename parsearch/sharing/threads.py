@@ -4,17 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from parsearch.core.records import Estimator
-from parsearch.core.specs import is_native
+from parsearch.core.specs import is_native, last_step
 
 _FORESTS = {
     f"{kind}{task}" for kind in ("RandomForest", "ExtraTrees") for task in ("Classifier", "Regressor")
 }
-
-
-def last_step(estimator: Estimator) -> Estimator:
-    while type(estimator).__name__ == "Pipeline" and is_native(estimator) and estimator.steps:
-        estimator = estimator.steps[-1][1]
-    return estimator
 
 
 @contextmanager

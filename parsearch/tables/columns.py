@@ -18,7 +18,7 @@ from parsearch.tables.options import Column, ColumnType, ReadOptions
 
 T = TypeVar("T")
 
-_MOST_CATEGORIES = 40
+_MAX_CATEGORIES = 40
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha|datetime)($|[\W_]))|[a-z]Date$")
 _SENTENCE = r"(?s)\S+\s+\S+\s+\S.*|.*[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}.*"
 
@@ -194,4 +194,4 @@ def _is_prose(cells: pa.Array) -> bool:
         return False
     some = sample(cells)
     distinct = pc.count_distinct(some).as_py()
-    return 2 * distinct > len(some) or (distinct > _MOST_CATEGORIES and 5 * distinct > len(some))
+    return 2 * distinct > len(some) or (distinct > _MAX_CATEGORIES and 5 * distinct > len(some))

@@ -9,7 +9,7 @@ from parsearch.tables.errors import listing, quoted
 from parsearch.tables.options import Column
 
 _RECENT_DAYS = (36_526, 51_136)  # The years 2000 to 2039, as a spreadsheet counts days.
-_MOST_COMPARED = 100
+_MAX_COMPARED = 100
 
 
 def find_doubts(columns: Sequence[tuple[Column, pa.Array]]) -> list[str]:
@@ -41,7 +41,7 @@ def _twins(cells: pa.Array) -> tuple[str, str] | None:
     """Find two categories that differ only in letter case or in a final point."""
     distinct = cells.drop_null().unique()
     seen: dict[str, str] = {}
-    for value in distinct.to_pylist() if len(distinct) <= _MOST_COMPARED else ():
+    for value in distinct.to_pylist() if len(distinct) <= _MAX_COMPARED else ():
         if len(value) > 1 and (twin := seen.setdefault(value.casefold().rstrip("."), value)) != value:
             return twin, value
     return None

@@ -18,10 +18,10 @@ from sklearn.metrics import confusion_matrix, f1_score, get_scorer, roc_auc_scor
 from sklearn.model_selection import cross_val_score
 
 from parsearch import GridSearchCV, read_journal
-from parsearch.core.sklearn_private import VERSION
-from parsearch.tables.problem import Question, pose_problem
+from parsearch._compat.sklearn import VERSION
+from parsearch.automl.problem import Question, pose_problem
+from parsearch.journal.store import JournalError
 from parsearch.tables.reading import read_table
-from parsearch.tracking.journal import JournalError
 from tests.cli.conftest import invoke, run
 from tests.tables.samples import customers
 

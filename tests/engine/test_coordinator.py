@@ -15,7 +15,7 @@ from parsearch.core.records import Candidate, Outcome, Request
 from parsearch.engine.coordinator import Coordinator
 from parsearch.engine.events import Crashed, Deliver, Finished, Release, Resized, Submit
 from parsearch.planning.job import Job
-from parsearch.planning.plan import Report
+from parsearch.planning.plan import TaskReport
 from parsearch.planning.planner import Planner
 from parsearch.strategies.exhaustive import Exhaustive
 from tests.doubles import NotedScaler, NotedSleeper
@@ -62,7 +62,7 @@ class Rehearsal:
             self.most_held = max(self.most_held, len(self.held))
         if mishap:
             return Crashed(task.id, mishap, "It died."), 0.01
-        report = Report(exported=task.prepare is not None, cpu_seconds=self.prefix_seconds)
+        report = TaskReport(exported=task.prepare is not None, cpu_seconds=self.prefix_seconds)
         for run in task.runs:
             for group, fold in run:
                 params = group.members[0].candidate.params
@@ -123,7 +123,7 @@ def test_a_fit_is_not_given_up_for_a_timeout_that_another_variant_may_have_cause
     pipeline = Pipeline([("select", SelectKBest()), ("m", NotedSleeper())])
     run = Rehearsal(pipeline, {"select__k": [1, 2], "m__level": [1.0]}, folds=2, slots=1, mishaps=["timeout"])
     first, again = run.tasks[:2]
-    assert first.kin and not again.kin
+    assert first.later_members and not again.later_members
     assert again.units == first.units
 
 

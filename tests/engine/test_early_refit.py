@@ -6,7 +6,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from parsearch import GridSearchCV
 from parsearch.core.records import REFIT, Candidate, Outcome, Request
 from parsearch.strategies import early_refit
-from tests.parity.compare import assert_same_results
+from tests.search.parity.compare import assert_same_results
 
 
 @pytest.mark.parametrize(("last_score", "waits"), [(0.1, True), (2.0, False)])

@@ -19,11 +19,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from parsearch import read_journal
-from parsearch.core import fingerprint_code, fingerprint_libraries
-from parsearch.core.fingerprint import fingerprint
+from parsearch.journal import fingerprint_code, fingerprint_libraries
+from parsearch.journal.fingerprint import fingerprint
 from tests.journal.test_fingerprint import value_of
 from tests.journal.test_resuming import Failing, grid
-from tests.parity.compare import assert_same_results
+from tests.search.parity.compare import assert_same_results
 
 HELPERS = """
 import logging, time, uuid

@@ -13,9 +13,9 @@ from scipy import sparse
 from sklearn import ensemble, linear_model, naive_bayes, svm
 
 from parsearch import GridSearchCV, JournalError, read_journal
-from parsearch.tracking.journal_values import Unstorable, decode, encode
+from parsearch.journal.values import Unstorable, decode, encode
 from tests.journal.test_resuming import TREE, Failing, X, grid, y
-from tests.parity.compare import assert_same_results
+from tests.search.parity.compare import assert_same_results
 
 
 def execute(path, statement):

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from parsearch.core.fingerprint import fingerprint
+from parsearch.journal.fingerprint import fingerprint
 
 SOURCE = """
 import dataclasses, enum, functools, logging, re, threading
@@ -75,7 +75,7 @@ def value_of(source):
 
 
 def test_equal_in_another_process():
-    program = f"{SOURCE}\nfrom parsearch.core.fingerprint import fingerprint\nprint(fingerprint(value))"
+    program = f"{SOURCE}\nfrom parsearch.journal.fingerprint import fingerprint\nprint(fingerprint(value))"
     environment = {**os.environ, "PYTHONHASHSEED": "123"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     assert printed.strip() == fingerprint(value_of(SOURCE))

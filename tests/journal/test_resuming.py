@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 import parsearch
 from parsearch import GridSearchCV, read_journal
 from parsearch.engine import costs
-from tests.parity.compare import assert_same_results
+from tests.search.parity.compare import assert_same_results
 
 X, y = load_iris(return_X_y=True)
 TREE, GRID = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2, 3]}

@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
-from parsearch.core import fingerprint
+from parsearch.journal import fingerprint
 from tests.cli.conftest import invoke, run
 
 STORED = Path(__file__).parent

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from parsearch import GridSearchCV, HalvingGridSearchCV, one_standard_error
-from parsearch.core.rounds import all_results
 from parsearch.report import plot_confusion_matrix, plot_parameter, plot_progress, plot_timeline
 from parsearch.report.page import render
 from parsearch.report.record import from_search
+from parsearch.results.rounds import all_results
 from tests.report.records import invented
 
 X, y = load_iris(return_X_y=True)

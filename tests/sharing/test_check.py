@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from parsearch import GridSearchCV, SharingRule, cross_val_score, read_journal, sharing_rule
-from parsearch.sharing.boosting import GradientStages
 from parsearch.sharing.rule import Variant
+from parsearch.sharing.rules.boosting import GradientStages
 
 X, y = load_breast_cancer(return_X_y=True)
 DEPTHS = {"max_depth": [1, 2, 30]}

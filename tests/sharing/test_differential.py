@@ -7,7 +7,7 @@ from tests.sharing.cases import constructor_parameters, rules_of
 from tests.sharing.differential import RULES, compare, mode_of
 from tests.sharing.families import COMMON, ESTIMATORS
 
-_MOST_CASES = 30
+_MAX_CASES = 30
 
 
 def test_every_estimator_that_shares_work_has_an_entry():
@@ -24,7 +24,7 @@ def test_every_parameter_has_been_considered(name):
 def assert_agrees_and_is_used(name, mode, rules, fewest_cases):
     """It goes on until each rule has answered, since one that always declined would pass unnoticed."""
     unused = set(rules)
-    for seed in range(_MOST_CASES):
+    for seed in range(_MAX_CASES):
         if seed < fewest_cases or unused:
             unused -= compare(name, seed, mode)
     assert not unused

@@ -18,7 +18,8 @@ from parsearch.core.records import Candidate, Request
 from parsearch.executors import inline
 from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner
-from parsearch.sharing import registry, stumps, svm
+from parsearch.sharing import registry
+from parsearch.sharing.rules import stumps, svm
 from tests.sharing.data import make_data
 
 pytestmark = pytest.mark.filterwarnings("ignore")

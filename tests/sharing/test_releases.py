@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from parsearch import GridSearchCV, fit_ensemble
-from parsearch.core.sklearn_private import VERSION
-from tests.parity.compare import assert_same_results
+from parsearch._compat.sklearn import VERSION
+from tests.search.parity.compare import assert_same_results
 
 since_1_10 = pytest.mark.skipif(VERSION < (1, 10), reason="It came with scikit-learn 1.10.")
 

@@ -20,10 +20,11 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
-from parsearch.estimators import errands, out_of_fold
 from parsearch.executors import inline
-from parsearch.planning.cache import Cache
-from parsearch.planning.rows import WritesToInput, lend, require_equal
+from parsearch.results import out_of_fold
+from parsearch.runtime import mapping
+from parsearch.worker.cache import Cache
+from parsearch.worker.rows import WritesToInput, protect_from_writes, require_equal
 
 X, y = make_classification(120, random_state=0, weights=[0.7])
 
@@ -94,10 +95,10 @@ def test_checked_parameters_are_not_checked_again_but_nested_ones_are(monkeypatc
 
 def test_lent_tokens_are_the_borrowers_own():
     tokens, nested = [["a", "b"], []], [[["a"]], [["b"]]]
-    lent = lend(tokens, harmless=False)
+    lent = protect_from_writes(tokens, read_only=False)
     require_equal(tokens, lent)
     lent[0].append("c")
-    lend(nested, harmless=False)[0][0].append("c")
+    protect_from_writes(nested, read_only=False)[0][0].append("c")
     assert (tokens, nested) == ([["a", "b"], []], [[["a"]], [["b"]]])
     with pytest.raises(WritesToInput):
         require_equal(tokens, lent)
@@ -132,7 +133,7 @@ def test_too_many_folds_are_refused_before_any_is_made(function, monkeypatch):
 
 
 def test_an_ensemble_on_little_data_is_cut_once_for_each_slot(monkeypatch):
-    parts = count_calls(monkeypatch, errands.Session, "add_candidate")
+    parts = count_calls(monkeypatch, mapping.Session, "add_candidate")
     ours = parsearch.fit_ensemble(RandomForestClassifier(20, random_state=0), X, y, n_jobs=2)
     assert len(parts) <= 2
     theirs = RandomForestClassifier(20, random_state=0).fit(X, y)
@@ -180,7 +181,7 @@ def test_halving_is_guided_by_the_metric_of_its_refit_rule():
 
 
 def test_a_tree_rule_pays_for_a_trial_split_only_once(monkeypatch):
-    monkeypatch.setattr("parsearch.planning.training.check_rule", lambda *_: None)
+    monkeypatch.setattr("parsearch.worker.training.check_rule", lambda *_: None)
     fits = count_calls(monkeypatch, DecisionTreeClassifier, "_prune_tree")
     model, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3], "min_samples_leaf": [1, 5]}
     parsearch.GridSearchCV(model, grid, cv=3, refit=False, n_jobs=1).fit(X, y)

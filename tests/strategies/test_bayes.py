@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from parsearch import BayesSearchCV, Categorical, Integer, RandomizedSearchCV, Real
-from parsearch.estimators.bayes_spaces import read_spaces
+from parsearch.spaces.parsing import read_spaces
 
 X, y = load_iris(return_X_y=True)
 SVM = {"C": Real(1e-2, 1e3, "log-uniform"), "gamma": Real(1e-4, 10, "log-uniform")}

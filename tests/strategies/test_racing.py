@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 from parsearch import GridSearchCV, RandomizedSearchCV, one_standard_error
 from parsearch.core.records import Ask, Candidate, Outcome
 from parsearch.strategies.bayes.strategy import BOLD
-from parsearch.strategies.racing import Course, FixedRace
-from parsearch.strategies.standings import Standings
+from parsearch.strategies.racing.race import FixedRace, RaceConfig
+from parsearch.strategies.racing.standings import Standings
 
 SPACE = {"C": loguniform(0.01, 100), "gamma": loguniform(1e-4, 10)}
 
@@ -24,7 +24,9 @@ def run_race(scores, slots=2, arrival=0, ordered=True, stuck=None):
     def spare(candidate, fits):
         spared[candidate.index] += fits
 
-    course = Course(range(scores.shape[1]), Ask(), lambda o: o.scores["s"], spare, int if ordered else None)
+    course = RaceConfig(
+        range(scores.shape[1]), Ask(), lambda o: o.scores["s"], spare, int if ordered else None
+    )
     race = FixedRace(course, lambda _: [[Candidate(row, {})] for row in range(len(scores))], budgeted=False)
     random, asked, flying = np.random.default_rng(arrival), [], []
     while True:

@@ -6,8 +6,8 @@ import io
 import numpy as np
 import pandas as pd
 
+from parsearch.automl.problem import Question, pose_problem
 from parsearch.tables.options import ReadOptions
-from parsearch.tables.problem import Question, pose_problem
 from parsearch.tables.reading import from_frame, read_table
 
 ROWS = [

@@ -19,19 +19,19 @@ from distributed.comm import CommClosedError
 
 from parsearch.core.records import REFIT, Array, Fold
 from parsearch.engine.events import Crashed, Event, Finished, Resized
-from parsearch.executors.dask.demand import Demand
-from parsearch.executors.dask.nearby import to_scatter
+from parsearch.executors.dask.autoscaling import AutoscalerDemand
+from parsearch.executors.dask.shared_memory import to_scatter
 from parsearch.executors.dask.worker import entry_point, run_order, versions
+from parsearch.executors.isolation import blobs
+from parsearch.executors.isolation.messages import Order, caller
+from parsearch.executors.isolation.returns import load_returned
 from parsearch.executors.modules.sending import Packer
-from parsearch.executors.shield import blobs
-from parsearch.executors.shield.messages import Order, caller
-from parsearch.executors.shield.returns import load_returned
 from parsearch.planning.plan import Task
 
 logger = logging.getLogger("parsearch")
 
 _LOOK_SECONDS = 0.5
-_MOST_RESENDS = 10
+_MAX_RESENDS = 10
 _CENSUS = -1
 _CANCELLED = (asyncio.CancelledError, concurrent.futures.CancelledError)
 _LOSSES = (KilledWorker, CommClosedError, *_CANCELLED)
@@ -86,7 +86,7 @@ class DaskExecutor:
         self._arrivals: SimpleQueue[tuple[int, Any]] = SimpleQueue()
         self._workers: dict[str, int] = self._client.nthreads()
         self._looked = monotonic()
-        self._demand = Demand(self._client, placement.most_slots)
+        self._demand = AutoscalerDemand(self._client, placement.most_slots)
         self._call_for_workers: Future | None = None
 
     def size(self) -> Resized:
@@ -200,7 +200,7 @@ class DaskExecutor:
     def _count_resend(self) -> None:
         if self._resends is not None:
             self._resends += 1
-            if self._resends > _MOST_RESENDS:
+            if self._resends > _MAX_RESENDS:
                 raise RuntimeError("Workers keep dying once they hold the data. They may need more memory.")
 
     def _submit(self, task: Task, pickled: bytes) -> None:

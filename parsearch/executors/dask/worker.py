@@ -12,9 +12,9 @@ from distributed import get_worker
 from distributed.worker import thread_state
 
 from parsearch.core.records import Array
-from parsearch.executors.dask.nearby import Nearby
+from parsearch.executors.dask.shared_memory import SharedArray
+from parsearch.executors.isolation.pool import Death, Host, process_pool
 from parsearch.executors.machine import memory_bytes
-from parsearch.executors.shield.pool import Death, Host, process_pool
 
 _CHECKED = ("parsearch", "sklearn", "numpy", "scipy")
 
@@ -64,7 +64,7 @@ def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tup
     memory = min(worker.memory_manager.memory_limit or memory_bytes(), memory_bytes())
     name = "local" if worker.address.startswith("inproc") else worker.address
     arrays = [item[1] if isinstance(item, tuple) else item for item in inputs]
-    arrays = [item.array if isinstance(item, Nearby) else item for item in arrays]
+    arrays = [item.array if isinstance(item, SharedArray) else item for item in arrays]
     parsed = pickle.loads(order)
     # A prefix that Dask had to compute again may have failed the second time. It is only a shortcut.
     present = [

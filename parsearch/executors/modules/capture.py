@@ -31,7 +31,7 @@ from parsearch.executors.modules.origins import by_name, is_own, libraries_of, n
 from parsearch.executors.modules.references import NotingPickler, References
 
 # A longer container is pickled whole, which is much quicker.
-_MOST_ITEMS = 200
+_MAX_ITEMS = 200
 # A larger global is sent only if some code names it.
 _SMALL_BYTES = 2**16
 _IMPORTS_BY_NAME = {"import_module", "__import__", "modules", "resolve_name", "locate", "eval", "exec"}
@@ -172,7 +172,7 @@ class _Graph:
             return Node("property", parts=self._all([value.fget, value.fset, value.fdel]))
         if kind is _CACHED and self.is_own(value.__module__):
             return Node("cached", value.cache_parameters(), [self.link(value.__wrapped__)])
-        short = kind in (dict, list, tuple) and len(value) <= _MOST_ITEMS
+        short = kind in (dict, list, tuple) and len(value) <= _MAX_ITEMS
         if not short and not self._is_plain(kind):
             with suppress(Exception):
                 return self._pickled(value)

@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
-from parsearch.core.fingerprint_code import FOUNDATIONS
+from parsearch.journal.fingerprint_code import FOUNDATIONS
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 

@@ -17,7 +17,7 @@ import cloudpickle
 from parsearch.executors.modules.origins import by_name, is_own, unloaded_code
 
 _OF_INTEREST = {dis.opmap["IMPORT_NAME"], dis.opmap["STORE_GLOBAL"]}
-_MOST_TEXT_BYTES = 2**20
+_MAX_TEXT_BYTES = 2**20
 
 
 @dataclass
@@ -44,7 +44,7 @@ class References:
         return file.getvalue()
 
     def add_text(self, pickled: bytes) -> None:
-        self.texts.append(pickled[:_MOST_TEXT_BYTES])
+        self.texts.append(pickled[:_MAX_TEXT_BYTES])
 
     def add(self, value: Any) -> None:
         kind = type(value)

@@ -4,10 +4,10 @@ import pickle
 from collections.abc import Callable
 
 from parsearch.core.records import Array
+from parsearch.executors.isolation import blobs
 from parsearch.executors.modules.capture import capture
 from parsearch.executors.modules.origins import is_own, libraries_of
 from parsearch.executors.modules.references import References
-from parsearch.executors.shield import blobs
 
 
 class Packer:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from parsearch.core.records import Array
-from parsearch.strategies.bayes.axes import Numbers
-from parsearch.strategies.bayes.space import Space
+from parsearch.spaces.axes import Numbers
+from parsearch.spaces.space import Space
 
 # Until times say otherwise: the power of an ensemble's size, and the logarithm of a cached stem's saving.
 _SIZE_POWER = 0.8
@@ -17,23 +17,23 @@ _SHRINKAGE = 0.3
 def log_cost(space: Space, proposed: Array, seconds: Array) -> Callable[[Array], Array]:
     """A function from points to the logarithm of their cost, by a linear model."""
     ordered = [at for at, axis in enumerate(space.axes) if axis.ordered]
-    mixer = np.sqrt(np.arange(2, len(space.stem) + 2) + np.pi)
+    mixer = np.sqrt(np.arange(2, len(space.prefix_axes) + 2) + np.pi)
 
     def stems(points: Array) -> Array:
-        return (points[:, list(space.stem)] * mixer).sum(axis=1)
+        return (points[:, list(space.prefix_axes)] * mixer).sum(axis=1)
 
     def features(points: Array, cached: Array) -> Array:
         size = np.zeros(len(points))
         if (
-            space.ladder
-            and space.ladder.costly
-            and isinstance(axis := space.axes[space.ladder.axis], Numbers)
+            space.shared_axis
+            and space.shared_axis.costly
+            and isinstance(axis := space.axes[space.shared_axis.axis], Numbers)
         ):
-            sizes = np.log(np.maximum(axis.numbers(np.append(points[:, space.ladder.axis], 0.5)), 1))
+            sizes = np.log(np.maximum(axis.numbers(np.append(points[:, space.shared_axis.axis], 0.5)), 1))
             size = sizes[:-1] - sizes[-1]
         # The constant is large so that shrinkage leaves it free.
         return np.column_stack(
-            [size, cached & bool(space.stem), np.full(len(points), 100), points[:, ordered]]
+            [size, cached & bool(space.prefix_axes), np.full(len(points), 100), points[:, ordered]]
         )
 
     known, first = np.unique(stems(proposed), return_index=True)

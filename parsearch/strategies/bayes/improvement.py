@@ -7,13 +7,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import erfcx
 
 from parsearch.core.records import Array
+from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.cost import log_cost
-from parsearch.strategies.bayes.process import GaussianProcess
-from parsearch.strategies.bayes.space import Space
+from parsearch.strategies.bayes.gaussian_process import GaussianProcess
 from parsearch.strategies.bayes.surrogate import Aim, Evidence
 
 # The process takes cubic time, so it sees the best points and an even sample of the rest.
-_MOST_POINTS = 120
+_MAX_POINTS = 120
 _COST_POWER = 0.4
 _ANYWHERE, _NEARBY, _REFINED = 64, 128, 64
 _PARENTS = 6
@@ -39,14 +39,14 @@ class ExpectedImprovement:
             if len(alike := ranked[evidence.points[ranked, axis] == level]):
                 values = (values - values[alike].mean()) / (values[alike].std() or 1.0)
                 ranked, best = alike, values[alike[0]]
-        if len(ranked) > _MOST_POINTS:
-            top = _MOST_POINTS // 2
-            rest = np.linspace(top, len(ranked) - 1, _MOST_POINTS - top).astype(int)
+        if len(ranked) > _MAX_POINTS:
+            top = _MAX_POINTS // 2
+            rest = np.linspace(top, len(ranked) - 1, _MAX_POINTS - top).astype(int)
             ranked = np.concatenate([ranked[:top], ranked[rest]])
         points, values, tilts = evidence.points[ranked], values[ranked], evidence.tilts[ranked]
         process = self._processes["rival" if pinned else "broad" if evidence.aim == "broad" else "fine"]
         process.tune(points, values, tilts, len(evidence.values))
-        pending = evidence.pending[-_MOST_POINTS:]
+        pending = evidence.pending[-_MAX_POINTS:]
         predict, known = process.posterior(points, values, tilts, pending), np.vstack([points, pending])
         cost = log_cost(self._space, evidence.proposed, evidence.seconds)
         # Counting on noise favours points that are good on average, and would stall on a smooth score.

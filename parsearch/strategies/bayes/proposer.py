@@ -11,14 +11,14 @@ from scipy.stats import qmc
 
 from parsearch.core.keys import Describer
 from parsearch.core.records import Array
-from parsearch.strategies.bayes.space import Space
+from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.surrogate import Aim, Evidence, Surrogate
-from parsearch.strategies.standings import Estimates
+from parsearch.strategies.racing.standings import Estimates
 
 MakeSurrogate = Callable[[Space, np.random.Generator], Surrogate]
 Setting = tuple[Array, Mapping[str, Any]]
 
-_FEWEST_RESULTS = 2
+_MIN_RESULTS = 2
 _RANDOM_TRIES = 64
 # The share of results whose differences the surrogate sees at full size.
 _NEAR_THE_BEST = 0.3
@@ -125,7 +125,7 @@ class Proposer:
         informed = [
             region
             for region in regions
-            if np.count_nonzero(~np.isnan(values[region.rows[region.heads]])) >= _FEWEST_RESULTS
+            if np.count_nonzero(~np.isnan(values[region.rows[region.heads]])) >= _MIN_RESULTS
         ]
         points: Iterable[Array] = ()
         if (new := list(filter(unexplored, regions))) or not informed:

@@ -8,8 +8,8 @@ import numpy as np
 import skopt
 
 from parsearch.core.records import Array
-from parsearch.strategies.bayes.axes import Axis, Choice, Numbers, Range
-from parsearch.strategies.bayes.space import Space
+from parsearch.spaces.axes import Axis, Choice, Numbers, Range
+from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.surrogate import Evidence
 
 

@@ -10,11 +10,11 @@ from threadpoolctl import ThreadpoolController
 
 from parsearch.core.records import Array, Candidate, Outcome
 from parsearch.strategies.bayes.proposer import Proposer
-from parsearch.strategies.racing import Course, Heat, Race
-from parsearch.strategies.standings import Caution
+from parsearch.strategies.racing.race import CandidateBatch, Race, RaceConfig
+from parsearch.strategies.racing.standings import EliminationRule
 
 #: A good point that is dropped by bad luck costs little, since its neighbours will be proposed.
-BOLD = Caution(first_folds=1, deviations=0.8, indifference=0.0, pooled_share=0.0)
+BOLD = EliminationRule(first_folds=1, deviations=0.8, indifference=0.0, pooled_share=0.0)
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class Bayes(Race):
 
     def __init__(
         self,
-        course: Course,
+        config: RaceConfig,
         proposer: Proposer,
         register: Callable[[Mapping[str, Any], int], Candidate],
         race: bool,
         should_stop: Callable[["Bayes", Trial], bool] | None = None,
     ) -> None:
-        caution = BOLD if race else replace(BOLD, first_folds=len(course.folds))
-        super().__init__(course, caution, depth_first=True)
+        rule = BOLD if race else replace(BOLD, first_folds=len(config.folds))
+        super().__init__(config, rule, depth_first=True)
         self.trials: list[Trial] = []
         #: The numbers of the proposals that have ended, in that order.
         self.ended: dict[int, None] = {}
@@ -55,7 +55,7 @@ class Bayes(Race):
         self._should_stop = should_stop
         self._stopped = False
 
-    def new_heat(self, slots: int) -> Heat | None:
+    def new_heat(self, slots: int) -> CandidateBatch | None:
         if self._stopped:
             return None
         standings, number = self.standings, len(self.trials)
@@ -70,25 +70,27 @@ class Bayes(Race):
         # Once every fold's difficulty is known, each takes its turn as the first, so that the search does
         # not settle on what suits one of them.
         known = ((counts == standings.n_folds) & ~np.isnan(means)).any()
-        return Heat(number, rows, np.roll(np.arange(standings.n_folds), -number if known else 0).tolist())
+        return CandidateBatch(
+            number, rows, np.roll(np.arange(standings.n_folds), -number if known else 0).tolist()
+        )
 
-    def stride(self, heat: Heat, done: int) -> int:
+    def stride(self, batch: CandidateBatch, done: int) -> int:
         means = self.standings.estimates().means
         complete = means[(self.standings.counts == self.standings.n_folds) & ~np.isnan(means)]
-        leading = means[list(heat.rows)].max() >= (complete.max() if len(complete) else np.nanmax(means))
-        return 2 * done if leading else super().stride(heat, done)
+        leading = means[list(batch.rows)].max() >= (complete.max() if len(complete) else np.nanmax(means))
+        return 2 * done if leading else super().stride(batch, done)
 
-    def measured(self, heat: Heat, outcomes: Sequence[Outcome]) -> None:
-        whole = len(heat.rows) == len(self.trials[heat.number].rows)
-        if self.course.width is None and whole and not any(outcome.error for outcome in outcomes):
+    def measured(self, batch: CandidateBatch, outcomes: Sequence[Outcome]) -> None:
+        whole = len(batch.rows) == len(self.trials[batch.number].rows)
+        if self.config.width is None and whole and not any(outcome.error for outcome in outcomes):
             seconds = sum(outcome.cpu_seconds for outcome in outcomes)
-            self._proposer.timed(heat.number, seconds * len(heat.rows) / len(outcomes))
+            self._proposer.timed(batch.number, seconds * len(batch.rows) / len(outcomes))
 
-    def settled(self, heat: Heat) -> None:
-        if heat.number not in self.ended:
-            self.ended[heat.number] = None
+    def settled(self, batch: CandidateBatch) -> None:
+        if batch.number not in self.ended:
+            self.ended[batch.number] = None
             if self._should_stop is not None and not self._stopped:
-                self._stopped = self._should_stop(self, self.trials[heat.number])
+                self._stopped = self._should_stop(self, self.trials[batch.number])
 
     def findings(self, space: int) -> tuple[Array, Array]:
         """The best point of each ended proposal in a space, and its score.

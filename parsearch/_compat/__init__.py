@@ -1,0 +1,1 @@
+"""Typed adapters for other libraries' private names."""

@@ -1,0 +1,1 @@
+"""Bagging, ``fit_ensemble`` and blends."""

@@ -1,0 +1,191 @@
+"""scikit-learn's own forests and bagging, trained across the cluster."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+from scipy import sparse
+from sklearn import ensemble
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import validate_data
+
+from parsearch.core import specs
+from parsearch.core.records import Estimator
+from parsearch.core.remote import RemoteData
+from parsearch.ensemble.members import adds_members, grow
+from parsearch.runtime.inputs import checked_inputs
+from parsearch.runtime.mapping import Slice, equal, map_slices
+from parsearch.runtime.settings import Journal, Settings
+
+_KINDS = tuple(
+    getattr(ensemble, f"{family}{task}")
+    for family in ("RandomForest", "ExtraTrees", "Bagging")
+    for task in ("Classifier", "Regressor")
+)
+
+
+def fit_ensemble(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    n_jobs: int | None = None,
+    client: Any = None,
+    journal: Journal | None = None,
+    fit_timeout: float | None = None,
+    progress: bool | None = None,
+    **params: Any,
+) -> Estimator:
+    """Train a forest's or a bagging model's members in parallel, on Dask.
+
+    Parameters
+    ----------
+    estimator : estimator
+        scikit-learn's random forest, extra trees or bagging, or a pipeline that ends in one.
+    X, y
+        The rows and their targets.
+    n_jobs, client, progress
+        As for :class:`GridSearchCV`. The estimator's own ``n_jobs`` applies only to its predictions.
+    journal : str or path, default=None
+        A file that stores members as they arrive, for the same call to resume from. Members that are
+        not scikit-learn's own estimators are fitted again.
+    fit_timeout : float, default=None
+        Seconds after which one member's fit is killed, which raises an error.
+    **params
+        Passed to ``fit``, such as ``sample_weight``.
+
+    Returns
+    -------
+    estimator
+        A fitted copy, equal to what ``estimator.fit`` gives for the same ``random_state``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from parsearch import fit_ensemble
+    >>> forest = fit_ensemble(RandomForestClassifier(20, random_state=0), *load_iris(return_X_y=True))
+    >>> forest, len(forest.estimators_)
+    (RandomForestClassifier(n_estimators=20, random_state=0), 20)
+    """
+    keywords = {"n_jobs": n_jobs, "client": client, "journal": journal, "fit_timeout": fit_timeout}
+    settings = Settings(**keywords, progress=progress).checked("fit_ensemble")
+    X, y, params = resolved(X, y, params, client)
+    last = estimator
+    while isinstance(last, Pipeline):
+        last = last.steps[-1][1]
+    if type(last) not in _KINDS and not hasattr(last, "_plain"):
+        raise TypeError(
+            "fit_ensemble takes scikit-learn's random forests, extra trees and bagging, whose members are "
+            f"independent, not {last if isinstance(last, type) else type(last).__name__}. Boosting is "
+            "sequential: run it in parallel over folds and candidates, with evaluate or a search."
+        )
+    model = copy.copy(last) if last.warm_start else clone(last)
+    if hasattr(model, "_plain"):  # One of ours, whose own keywords apply unless others are given.
+        given = {
+            name: value for name, value in {**keywords, "progress": progress}.items() if value is not None
+        }
+        final = _FinalStep(model, replace(Settings.of(model), **given))
+    else:
+        final = _FinalStep(model, settings)
+    routes = _stage_params(estimator, params)
+    if routes is None:
+        pipeline = _ending_in(clone(estimator), final)
+        pipeline.fit(X.load() if isinstance(X, RemoteData) else X, y, **params)
+        return _ending_in(pipeline, model)
+    *earlier, own = routes
+    steps: list[Estimator] = []
+    if earlier:
+        prepare = partial(_prepare, [step for _, step in specs.stages(estimator)[:-1]], y, earlier)
+        steps, X = _on_a_worker(prepare, X, settings)
+    final.fit(X, y, **own)
+    return specs.assemble(estimator, iter([*steps, model]))
+
+
+class _FinalStep(BaseEstimator):
+    """Takes the ensemble's place in a pipeline, and fits it in parallel."""
+
+    def __init__(self, model: Estimator, settings: Settings) -> None:
+        self.model = model
+        self.settings = settings
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        fit_members(self.model, getattr(self.model, "_plain", type(self.model)), X, y, params, self.settings)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self.model.get_metadata_routing()
+
+
+def _stage_params(estimator: Estimator, params: Mapping[str, Any]) -> list[Mapping[str, Any]] | None:
+    """Each step's fit parameters. None if a pipeline does more than run its steps, so must fit itself."""
+    if isinstance(specs.stages(estimator)[-1][1], Pipeline):
+        return None
+    try:
+        return specs.route(estimator, params)
+    except NotImplementedError:
+        return None
+
+
+def _ending_in(estimator: Estimator, final: Estimator) -> Estimator:
+    if not isinstance(estimator, Pipeline):
+        return final
+    *earlier, (name, step) = estimator.steps
+    return specs.replaced(estimator, steps=[*earlier, (name, _ending_in(step, final))])
+
+
+def resolved(X: Any, y: Any, params: Mapping[str, Any], client: Any) -> tuple[Any, Any, dict[str, Any]]:
+    """As for a search, except that a sparse matrix keeps the layout that the members will get."""
+    return (X, y, dict(params)) if sparse.issparse(X) else checked_inputs(X, y, params, client)
+
+
+def fit_members(
+    model: Estimator, plain: Any, X: Any, y: Any, params: Mapping[str, Any], settings: Settings
+) -> None:
+    """Fit ``model`` in place, as its scikit-learn class ``plain`` would."""
+    model._validate_params()
+    if not adds_members(model):
+        plain.fit(model, X.load() if isinstance(X, RemoteData) else X, y, **params)
+        return
+    grow(model, plain, X, y, params, settings)
+    if model.oob_score:
+        score = partial(_out_of_bag, model, y, params)
+        model.__dict__.update(
+            _on_a_worker(score, X, settings) if isinstance(X, RemoteData) else score(None, X)
+        )
+
+
+def _on_a_worker(function: Any, X: Any, settings: Settings) -> Any:
+    return map_slices(function, X, partial(equal, 1), replace(settings, journal=None, fit_timeout=None))[0]
+
+
+def _prepare(steps: list[Estimator], y: Any, params: list[Mapping[str, Any]], part: Slice, X: Any) -> Any:
+    fitted = [clone(step) for step in steps]
+    X = X if specs.never_mutates_input(steps) else copy.deepcopy(X)
+    for step, own in zip(fitted, params, strict=True):
+        X = specs.fit_transform(step, X, y, own)
+    return fitted, X
+
+
+def _out_of_bag(
+    model: Estimator, y: Any, params: Mapping[str, Any], part: Slice | None, X: Any
+) -> dict[str, Any]:
+    if not hasattr(model, "bootstrap_features"):
+        scored = specs.replaced(model, warm_start=True)
+        if getattr(model, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
+            scored.categorical_features, X = None, model._validate_X_predict(X)
+        with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
+            warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
+            scored.fit(X, y, **params)
+    else:
+        scored, X = model._as_plain(X, wrapped=True) if hasattr(model, "_plain") else (copy.copy(model), X)
+        options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
+        X, y = validate_data(scored, X, y, reset=False, multi_output=True, **options)
+        scored._set_oob_score(X, scored._validate_y(y.ravel() if y.shape[1:] == (1,) else y))
+    return {
+        name: value for name, value in vars(scored).items() if name.startswith("oob_") and name.endswith("_")
+    }

@@ -1,1 +1,0 @@
-"""The searches, cross-validation and ensembles that users call."""

@@ -1,0 +1,83 @@
+"""Shows an autoscaler the work that a search has not submitted yet.
+
+Dask's autoscalers count submitted tasks, and a search submits only a small window. So for each slot that it
+could keep busy, it holds one marker task that no worker can run. Markers vanish with a client that dies.
+"""
+
+import logging
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from distributed import Client, Future
+
+logger = logging.getLogger("parsearch")
+
+MARKER = "parsearch_backlog"
+#: A new worker is worth starting for this many seconds of work on each of its slots.
+_WORTHWHILE_SECONDS = 10
+_UPDATE_SECONDS = 1.0
+# Markers cost the scheduler time even where nothing scales, so a cluster is asked to grow in steps.
+_GROWTH_FACTOR = 3
+_FIRST_STEP = 32
+_MAX_MARKERS = 4096
+
+
+def wanted_slots(tasks: int, seconds: float, slots: int) -> int:
+    """How many slots to ask for, or 0 if the present ones will finish the waiting work soon enough."""
+    useful = min(tasks, int(seconds / _WORTHWHILE_SECONDS))
+    if useful <= slots and seconds > _WORTHWHILE_SECONDS * slots:
+        useful = slots + tasks  # A few long tasks wait behind the long ones that are running.
+    return min(useful, _GROWTH_FACTOR * slots + _FIRST_STEP, _MAX_MARKERS) if useful > slots else 0
+
+
+class AutoscalerDemand:
+    """The markers of one search, which never asks for more than ``most_slots``."""
+
+    def __init__(self, client: Client, most_slots: int | None) -> None:
+        self._client = client
+        self._most_slots = most_slots or _MAX_MARKERS
+        self._markers: list[Future] = []
+        self._began = self._updated = monotonic()
+
+    def show(self, tasks: int, seconds: float, slots: int) -> None:
+        """Note that ``tasks`` wait, with ``seconds`` of work in all, or 0 if no fit has finished yet."""
+        now = monotonic()
+        if not slots:
+            self._began = now
+        if now - self._updated < _UPDATE_SECONDS:
+            return
+        self._updated = now
+        # While the first fits run, each is known to take at least as long as they have so far.
+        wanted = wanted_slots(tasks, seconds or tasks * (now - self._began), slots)
+        wanted = min(wanted, self._most_slots) if slots < self._most_slots else 0
+        del self._markers[wanted:]
+        if missing := wanted - len(self._markers):
+            if not self._markers:
+                self._weigh_markers()
+            self._markers += self._client.map(
+                int, [0] * missing, key=MARKER, pure=False, resources={MARKER: 1}
+            )
+
+    def clear(self) -> None:
+        self._markers = []
+
+    def _weigh_markers(self) -> None:
+        try:
+            self._client.run_on_scheduler(_weigher(), MARKER)
+        except Exception as error:  # A scheduler may block this call. It then grows more slowly.
+            logger.debug("Could not set the expected duration of backlog markers: %s", error)
+
+
+def _weigher() -> Callable[..., None]:
+    """A function that pickles by value, since a scheduler need not have parsearch."""
+
+    def weigh(name: str, dask_scheduler: Any) -> None:
+        import dask
+        from distributed.scheduler import TaskPrefix
+
+        # An autoscaler wants one slot for each target-duration of expected work.
+        target = dask.utils.parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
+        dask_scheduler.task_prefixes.setdefault(name, TaskPrefix(name)).duration_average = target
+
+    return weigh

@@ -1,0 +1,38 @@
+"""Messages and open files, between a process and its child, over a private socket pair."""
+
+import pickle
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+# The length, and whether the message is plain bytes. Those may be a large model, so they are not copied.
+_HEAD = struct.Struct("Q?")
+_MAX_DESCRIPTORS = 250
+# What is sure to fit in a socket's buffer, with the descriptors.
+_FIRST_BYTES = 4096
+
+
+def send(channel: socket.socket, message: Any, descriptors: Sequence[int] = ()) -> None:
+    plain = isinstance(message, bytes)
+    body = message if plain else pickle.dumps(message, protocol=5)
+    head = _HEAD.pack(len(body), plain)
+    first = [head, body[:_FIRST_BYTES]]
+    sent = socket.send_fds(channel, first, descriptors) if descriptors else channel.sendmsg(first)
+    if rest := memoryview(body)[sent - len(head) :]:
+        channel.sendall(rest)
+
+
+def receive(channel: socket.socket) -> tuple[Any, list[int]]:
+    """Raises EOFError if the other end has gone."""
+    head, descriptors, _, _ = socket.recv_fds(channel, _HEAD.size, _MAX_DESCRIPTORS)
+    if len(head) < _HEAD.size:
+        raise EOFError
+    (left, plain), parts = _HEAD.unpack(head), []
+    while left:
+        parts.append(channel.recv(left, socket.MSG_WAITALL))
+        if not parts[-1]:
+            raise EOFError
+        left -= len(parts[-1])
+    body = b"".join(parts)
+    return body if plain else pickle.loads(body), descriptors

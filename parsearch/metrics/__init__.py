@@ -1,0 +1,1 @@
+"""Scoring, written once."""

@@ -1,0 +1,17 @@
+"""The metric that an estimator's own ``score`` computes."""
+
+from parsearch.core.records import Estimator
+
+_BY_METHOD = {
+    "sklearn.base.ClassifierMixin.score": "accuracy",
+    "sklearn.dummy.DummyClassifier.score": "accuracy",
+    "sklearn.neighbors._classification.KNeighborsClassifier.score": "accuracy",
+    "sklearn.base.RegressorMixin.score": "r2",
+    "sklearn.dummy.DummyRegressor.score": "r2",
+}
+
+
+def default_metric(model: Estimator) -> str | None:
+    """A scorer's name, or None for a ``score`` of another kind, such as a Poisson regressor's D²."""
+    method = getattr(model, "score", None)
+    return _BY_METHOD.get(f"{getattr(method, '__module__', '')}.{getattr(method, '__qualname__', '')}")

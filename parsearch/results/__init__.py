@@ -1,0 +1,1 @@
+"""The result of a search, and what is computed from it."""

@@ -1,0 +1,162 @@
+"""A search's best score without its optimism.
+
+This is the bootstrap bias correction of Tsamardinos, Greasidou and Borboudakis (2018). Each resample of the
+tested rows chooses its own winner, which is then scored on the rows that the resample left out.
+"""
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from parsearch.core.records import Array
+from parsearch.results.measures import Measure, Scores
+from parsearch.tracking.predictions import methods_of
+
+# Rows past this number are resampled in random bundles, which leaves the variance of a mean as it is.
+_MAX_UNITS = 1000
+# Over resamples, a score on the rows left out has e - 1 times the variance of a score on all rows.
+_LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
+# Each row also trains the models that test the others. So luck sets candidates apart with between once and
+# twice the variance that resampling their predictions shows.
+_SHARED_TRAINING = 1.5
+
+
+@dataclass(frozen=True)
+class CorrectedScore:
+    """What to expect of a search's winner on new data.
+
+    Attributes
+    ----------
+    estimate, low, high : float
+        The corrected score, and its interval.
+    best_score : float
+        The best mean test score, which is optimistic.
+    confidence : float
+        The interval's level.
+    candidates : int
+        How many finished, and so competed.
+    resampled : "rows", "groups" or "folds"
+        What was drawn. A scorer that needs the model itself leaves only the folds, which is coarser.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    best_score: float
+    confidence: float
+    candidates: int
+    resampled: Literal["rows", "groups", "folds"]
+
+    def __str__(self) -> str:
+        return (
+            f"{self.estimate:.4g} ({self.confidence:.0%} interval {self.low:.4g} to {self.high:.4g}), "
+            f"where the best of {self.candidates:,} candidates scored {self.best_score:.4g}"
+        )
+
+
+def draw(n_units: int, n_resamples: int, random: np.random.RandomState) -> Array:
+    """How many times each resample holds each unit."""
+    if n_units < 2:
+        raise ValueError("A bootstrap needs at least two rows, groups or folds to draw from.")
+    return random.multinomial(n_units, np.full(n_units, 1 / n_units), n_resamples).astype(float)
+
+
+def units_of(measure: Measure, random: np.random.RandomState) -> Array:
+    """Number what is drawn. Repeated tests of a row, and the rows of a group, are drawn together."""
+    tested = measure.tested
+    groups = tested.truth.groups
+    units = np.unique(tested.rows if groups is None else groups[tested.rows], return_inverse=True)[1]
+    return random.permutation(units.max() + 1)[units] % _MAX_UNITS
+
+
+def by_rows(measure: Measure, candidates: Sequence[int], units: Array) -> Iterator[tuple[int, Scores]]:
+    """Each candidate's scoring of resamples, on the scale of its mean over folds."""
+    tested = measure.tested
+    each_fold = sparse.eye_array(len(tested.folds), format="csr")
+    for candidate, method, response in tested.of(candidates, methods_of(measure.scorer), measure.labels):
+        quick, (resampled, by_fold) = measure.over(method, response, units, tested.fold_of)
+        # A pooled R² or F1 is not the mean of the folds' own, and the search chose by that mean.
+        shift = np.nan_to_num(by_fold(each_fold).mean() - resampled(np.ones((1, units.max() + 1)))[0])
+        ceiling = max(measure.scorer._sign, 0) if quick else np.inf
+        yield candidate, _shifted(resampled, shift, ceiling)
+
+
+def _shifted(scores: Scores, shift: float, ceiling: float) -> Scores:
+    return lambda draws: np.minimum(scores(draws) + shift, ceiling)
+
+
+def by_folds(table: Array, candidates: Sequence[int]) -> Iterator[tuple[int, Scores]]:
+    def mean_of(scores: Array) -> Scores:
+        return lambda draws: draws @ scores / draws.sum(axis=1)
+
+    return ((candidate, mean_of(table[candidate])) for candidate in candidates)
+
+
+class ResampledWinners:
+    """Each resample's winner, and its score on what the resample left out. Candidates enter one at a time."""
+
+    def __init__(self, draws: Array) -> None:
+        self._draws = draws
+        self._best, self._winner = np.full(len(draws), -np.inf), np.full(len(draws), -1)
+        self._left_out = np.full(len(draws), np.nan)
+        #: The scores on every resample of those who lead on any.
+        self._leaders: dict[int, Array] = {}
+        self._means: list[float] = []
+        self._noise = np.zeros((2, len(draws)))
+
+    def enter(self, candidate: int, scores: Scores) -> None:
+        drawn = scores(self._draws)
+        known = np.isfinite(drawn)
+        if not known.any():
+            return
+        self._means.append(drawn[known].mean())
+        noise = np.where(known, drawn - self._means[-1], 0)
+        self._noise += noise, noise**2
+        ahead = (drawn > self._best) | ((drawn == self._best) & (candidate < self._winner))
+        if ahead.any():
+            self._best[ahead], self._winner[ahead] = drawn[ahead], candidate
+            self._left_out[ahead] = scores((self._draws[ahead] == 0).astype(float))
+            self._leaders[candidate] = noise
+            self._leaders = {each: self._leaders[each] for each in np.unique(self._winner[self._winner >= 0])}
+
+    def interval(self, confidence: float) -> tuple[float, float, float]:
+        """The estimate and its bounds."""
+        scores = self._left_out[np.isfinite(self._left_out) & (self._draws == 0).any(axis=1)]
+        if len(scores) < len(self._draws) / 4:
+            raise ValueError(
+                "The metric is undefined on most resamples of the tested rows. There are too few."
+            )
+        estimate = float(scores.mean())
+        reach = np.quantile(scores, [(1 - confidence) / 2, (1 + confidence) / 2]) - estimate
+        low, high = reach * self._narrowing(scores.std() / _LEFT_OUT_SPREAD) / _LEFT_OUT_SPREAD
+        return estimate, estimate + min(float(low), 0), estimate + max(float(high), 0)
+
+    def _narrowing(self, single: float) -> float:
+        """The share of one candidate's error, ``single``, that the estimate has.
+
+        The estimate averages over winners, whose errors partly cancel. In simulation its own error is the
+        geometric mean of one winner's and that of their average. The rest counts as far as the candidates
+        truly differ, because only then does it matter which of them won.
+        """
+        average = sum(noise * np.mean(self._winner == each) for each, noise in self._leaders.items())
+        own = min(np.std(average) / single, 1) if single else 1
+        mean, mean_square = self._noise / len(self._means)
+        apart = np.var(self._means)
+        real = max(1 - _SHARED_TRAINING * np.mean(mean_square - mean**2) / apart, 0) if apart else 0
+        return math.sqrt(own + (1 - own) * real)
+
+
+def corrected(
+    candidates: Iterable[tuple[int, Scores]], draws: Array, confidence: float
+) -> tuple[float, float, float]:
+    contest = ResampledWinners(draws)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Some resamples lack a class. The search's folds have had their say.
+        for candidate, scores in candidates:
+            contest.enter(candidate, scores)
+    return contest.interval(confidence)

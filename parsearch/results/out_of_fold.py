@@ -1,0 +1,238 @@
+"""A fitted search's predictions of its test rows: those that it kept, and the others computed again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from parsearch._compat.sklearn import count_rows
+from parsearch.core import specs
+from parsearch.core.records import Array, Fold, Outcome, Request
+from parsearch.core.sizes import size_of
+from parsearch.metrics.labels import code_type, column_of, labels_of
+from parsearch.planning.planner import chunks
+from parsearch.results.rounds import all_results
+from parsearch.runtime.inputs import checked_inputs
+from parsearch.search.run import SearchRun
+from parsearch.strategies.exhaustive import Exhaustive
+from parsearch.tracking.predictions import (
+    KEPT_BYTES,
+    LABELS,
+    Confusions,
+    KeepPredictions,
+    Outputs,
+    methods_of,
+    rows_tested,
+)
+from parsearch.worker.capture_predictions import MAX_LABELS
+
+#: The most bytes of recomputed predictions that are held at once.
+WORKING_BYTES = 256 * 2**20
+_SMALLEST_ROOM = 32
+
+
+class OutOfFold(NamedTuple):
+    """For each test of a row, in the order of the rows: its position, its target and its prediction."""
+
+    rows: Array
+    actual: Array
+    predicted: Array
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What is known of the rows apart from X."""
+
+    y: Array
+    weights: Array | None
+    groups: Array | None
+
+    @classmethod
+    def of(cls, run: SearchRun) -> "Truth":
+        job = run.session.job
+        given = (job.score_params.get("sample_weight"), run._split_params.get("groups"))
+        return cls(column_of(job.y).copy(), *(None if part is None else np.array(part) for part in given))
+
+
+class PredictionStore:
+    """What a search remembers of its fits. Of this, only the confusion matrices go into a pickle."""
+
+    def __init__(self, run: SearchRun, metric: str | None, planned_fits: int) -> None:
+        job = run.session.job
+        self.confusions = Confusions()
+        self.outputs = Outputs()
+        self.labels: Array | None = None
+        self.folds: Sequence[Fold] = ()
+        self.truth: Truth | None = None
+        #: For each round of folds, the ratio of test rows to training rows.
+        self.test_to_train: list[float] = []
+        self.n_rows = count_rows(job.X)
+        self._had_params = bool(
+            job.fit_params or job.score_params or run._split_params.get("groups") is not None
+        )
+        scorer = job.scorers.get(metric or "", next(iter(job.scorers.values()), None))
+        room = KEPT_BYTES // max(planned_fits, 1)
+        if job.y is not None:
+            run.ask = KeepPredictions(
+                train_scores=run.ask.train_scores,
+                methods=methods_of(scorer),
+                room=room * (room >= _SMALLEST_ROOM),
+            )
+        aggregator = run.session.aggregator
+
+        def merit(candidate: int) -> float:
+            standing = aggregator.standing(candidate)
+            return np.inf if standing is None else np.nan_to_num(standing.mean, nan=-np.inf)
+
+        def listen(outcome: Outcome) -> None:
+            self.confusions.add(outcome, merit)
+            self.outputs.add(outcome)
+
+        run.session.listeners.append(listen)
+
+    def conclude(self, run: SearchRun) -> None:
+        session = run.session
+        if self.confusions or is_classifier(session.job.estimator):
+            self.labels = labels_of(session.job.y)
+        for folds in chunks(session.folds, max(run.search.n_splits_, 1)):
+            tested = [len(rows_tested([fold])) for fold in folds]
+            trained = [fold.train_count(self.n_rows) for fold in folds]
+            self.test_to_train.append(sum(tested) / max(sum(trained), 1))
+        if sum(size_of((fold.train, fold.test)) for fold in session.folds) <= 2 * KEPT_BYTES:
+            self.folds = session.folds
+        if self.folds and self.outputs:
+            self.truth = Truth.of(run)
+        else:
+            self.outputs = Outputs()
+
+    @property
+    def classified(self) -> bool:
+        """Whether the workers can count and keep these labels."""
+        return self.labels is not None and len(self.labels) <= MAX_LABELS
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A saved model should neither carry its training targets nor grow with their number.
+        return {**vars(self), "outputs": Outputs(), "folds": (), "truth": None}
+
+    def check(self, run: SearchRun, params: Mapping[str, Any]) -> None:
+        job = run.session.job
+        same = self.truth is None or np.array_equal(self.truth.y, column_of(job.y))
+        if count_rows(job.X) != self.n_rows or job.y is None or not same:
+            raise ValueError("X and y must be the rows that the search was fitted on, in the same order.")
+        if self._had_params and not params:
+            raise ValueError("The search was fitted with further arguments, such as groups. Pass those too.")
+
+
+class _Collecting(Exhaustive):
+    def __init__(self, request: Request, outputs: Outputs) -> None:
+        super().__init__(request)
+        self._outputs = outputs
+
+    def observe(self, outcome: Outcome) -> None:
+        self._outputs.add(outcome)
+
+
+class Predictions:
+    """The responses of one round's candidates, each as one array over the round's folds in turn."""
+
+    def __init__(self, search: Any, round_number: int, X: Any, y: Any, params: Mapping[str, Any]) -> None:
+        self._settings = all_results(search)["params"]
+        self._estimator = search.estimator
+        self._memory: PredictionStore = search._memory
+        self._ids = range(round_number * search.n_splits_, (round_number + 1) * search.n_splits_)
+        self.folds = list(self._memory.folds[self._ids.start : self._ids.stop])
+        self.run: SearchRun | None = None
+        truth = self._memory.truth
+        if X is not None:
+            # Its own cv may be a spent generator. Splitting again must not move a splitter's random state.
+            cv = search._checked_cv_orig if self.folds else deepcopy(search._checked_cv_orig)
+            twin = specs.replaced(
+                search, cv=cv, error_score="raise", journal=None, time_budget=None, on_result=None, verbose=0
+            )
+            X, y, params = checked_inputs(X, y, params, twin.client)
+            self.run = twin._begin(X, y, params)[0]
+            self._memory.check(self.run, params)
+            truth = truth or Truth.of(self.run)
+            if self.folds:
+                self.run.session.add_folds((fold.train_rows(len(truth.y)), fold.test) for fold in self.folds)
+            else:
+                self.run.add_folds()
+            self.folds = self.run.session.folds
+        if truth is None:
+            raise self._not_kept()
+        self.truth = truth
+        self.rows = rows_tested(self.folds)
+        #: For each test of a row, the number of its fold.
+        self.fold_of = np.repeat(
+            np.arange(len(self.folds)), [len(rows_tested([fold])) for fold in self.folds]
+        )
+        self.actual = truth.y[self.rows]
+        self.weights = None if truth.weights is None else truth.weights[self.rows]
+
+    @staticmethod
+    def _not_kept() -> ValueError:
+        return ValueError("The search did not keep these predictions. Pass X and y, to compute them again.")
+
+    def of(
+        self, candidates: Sequence[int], methods: Sequence[str], labels: Array | None
+    ) -> Iterator[tuple[int, str, Array]]:
+        """Each candidate, in any order, with the first of ``methods`` that it has, and its response.
+
+        A classifier, whose ``labels`` are given, predicts label codes, and of two labels scores the second.
+        """
+        names = [LABELS if method == "predict" and labels is not None else method for method in methods]
+        missing = []
+        for candidate in candidates:
+            # Probabilities that were kept for a blend must not pass for the margins that the scorer read.
+            first = self._first_offered(candidate, methods)
+            found = self._read(self._memory.outputs, candidate, names[: first + 1], self._ids, labels)
+            if found is None:
+                missing.append(candidate)
+            else:
+                yield found
+        if not missing:
+            return
+        if self.run is None:
+            raise self._not_kept()
+        session, folds = self.run.session, range(len(self.folds))
+        width = 8 * max(self.actual.size, 1 if labels is None else len(labels) * len(self.rows))
+        ask = KeepPredictions(scores=False, methods=tuple(methods), room=2**32 - 1)
+        with session:
+            for batch in chunks(missing, max(WORKING_BYTES // (2 * width), 1)):
+                asked = [session.add_candidate(self._settings[candidate]) for candidate in batch]
+                outputs = Outputs(limit=2**62)
+                session.work.asked += len(batch) * len(folds)
+                session.run(_Collecting(Request(asked, folds, ask), outputs))
+                for candidate, stand_in in zip(batch, asked, strict=True):
+                    found = self._read(outputs, stand_in.index, names, folds, labels)
+                    if found is None:
+                        raise ValueError(
+                            f"{self._settings[candidate]} gives no {methods[0]} for these targets."
+                        )
+                    yield candidate, *found[1:]
+
+    def _first_offered(self, candidate: int, methods: Sequence[str]) -> int:
+        """The position of the first of ``methods`` that a candidate has."""
+        if len(methods) == 1:
+            return 0
+        model = specs.configure(self._estimator, self._settings[candidate])
+        return next((at for at, method in enumerate(methods) if hasattr(model, method)), len(methods))
+
+    def _read(
+        self,
+        outputs: Outputs,
+        candidate: int,
+        names: Sequence[str],
+        folds: Sequence[int],
+        labels: Array | None,
+    ) -> tuple[int, str, Array] | None:
+        for name in names:
+            stored = outputs.joined(candidate, name, folds)
+            if stored is not None and name == LABELS and labels is not None:
+                return candidate, "predict", np.frombuffer(stored, code_type(labels)).astype(np.intp)
+            if stored is not None:
+                return candidate, name, column_of(np.frombuffer(stored).reshape(len(self.rows), -1))
+        return None

@@ -1,0 +1,1 @@
+"""The session, which joins a job, a journal and an executor."""

@@ -1,0 +1,412 @@
+"""Connects a session to its journal: what identifies a result, and which stored ones stand in for fits."""
+
+import json
+import random
+import sys
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import numpy as np
+
+from parsearch.core.keys import digest
+from parsearch.core.records import REFIT, Ask, Candidate, Fold, Outcome, Request
+from parsearch.core.strategy import Strategy
+from parsearch.engine.retries import CrashedOutcome
+from parsearch.executors.isolation.messages import warning_filters
+from parsearch.journal.fingerprint import Opaque, fingerprint
+from parsearch.journal.fingerprint_code import PYTHON, library_release
+from parsearch.journal.fingerprint_names import Reach
+from parsearch.journal.records import is_machine_trouble, to_json, to_outcome, to_record
+from parsearch.journal.store import Journal
+from parsearch.planning.job import Job
+from parsearch.planning.planner import Planner, chunks
+from parsearch.runtime.journal_check import Recheck
+from parsearch.runtime.settings import Settings
+
+#: The oldest release of parsearch whose stored results are reused. Raise it only in a release that corrects a
+#: score, or that changes what a record means: every journal then starts afresh.
+RESULTS_SINCE = "0.2.0"
+
+_LIBRARIES = ("sklearn", "numpy", "scipy")
+_COSMETIC = ("display", "print_changed_only")
+_REPLAYED_AT_ONCE = 2000
+
+
+@dataclass(eq=False)
+class _Section:
+    """The results on one batch of folds."""
+
+    #: The fingerprint of the folds.
+    rows: str
+    id: int = 0
+    has_results: bool = False
+    #: The journal's id for each candidate, by its index in this run.
+    ids: dict[int, int] = field(default_factory=dict)
+    #: A random search may draw the same values twice, and each draw has its own results.
+    repeats: Counter[str] = field(default_factory=Counter)
+
+
+class Witness(NamedTuple):
+    """A stored result to repeat, on behalf of all that have its ``series``."""
+
+    series: str
+    candidate: Candidate
+    outcome: Outcome
+    #: Whether it was asked for in the same way as now.
+    same_requests: bool
+
+
+class Resumer:
+    def __init__(self, journal: Journal, job: Job, settings: Settings) -> None:
+        self.journal = journal
+        self._job = job
+        self._timeout = settings.fit_timeout
+        self._values: dict[int, tuple[str, Any]] = {}
+        self._folds: list[tuple[_Section, int]] = []
+        self._draws: Counter[str] = Counter()
+        #: Where a repeated draw left the generators, so that draws not yet made go on from there.
+        self._carried: Any = None
+        self._with_responses: set[int] = set()
+        self._enrolled: dict[int, Candidate] = {}
+        #: Names the results of runs that have been found to agree with each other.
+        self._series = uuid4().hex[:8]
+        self._trusted = {self._series}
+        #: A digest of the requests so far, and what it was at each candidate's latest. They decide the seeds.
+        self._requests = digest(settings.share)
+        self._asked_in: dict[int, str] = {}
+        self._told_of_old_results = False
+        #: Numbers the repeats of stored fits.
+        self.repeats = count(1)
+        self._reach = reach = Reach()
+        config = {name: value for name, value in job.config.items() if name not in _COSMETIC}
+        self._about = {
+            "estimator": _identify(job.estimator, "estimator", reach, reach),
+            "scoring": _identify((job.scorer, job.error_score), "scorer", reach, reach),
+            "data": _identify((job.X, job.y, job.fit_params, job.score_params), "data", reach),
+            "settings": _identify((config, settings.share == "approximate"), "configuration"),
+            "errors": _identify(_errors(), "warning filters"),
+            "versions": _versions(),
+        }
+        self._origin = fingerprint(self._about)
+        self._restarts = next(n for n in count() if journal.draw(f"{self._origin}/restart/{n}") is None)
+
+    @contextmanager
+    def drawing(self, purpose: str) -> Iterator[None]:
+        """Start the global generators where they stood when this draw was first made."""
+        name = f"{self._origin}/{purpose}/{self._draws[purpose]}"
+        self._draws[purpose] += 1
+        own, stored = _generators(), self.journal.draw(name)
+        start = stored or self._carried or own
+        _set_generators(start)
+        try:
+            yield
+            end = _generators()
+        finally:
+            if start != own:  # Otherwise the caller's generators move on, as they would without a journal.
+                _set_generators(own)
+        self._carried = None if start == own else end
+        if stored is None and end != start:
+            self.journal.store_draw(name, start)
+
+    def remembered(self, name: str, value: int) -> int:
+        self.journal.store_draw(f"{self._origin}/{name}", value)
+        return self.journal.draw(f"{self._origin}/{name}")
+
+    def add_folds(self, folds: Sequence[Fold]) -> None:
+        section = _Section(fingerprint([(fold.train, fold.test) for fold in folds]))
+        self._open(section)
+        self._folds += [(section, fold.number) for fold in folds]
+        if not (section.has_results or self._told_of_old_results):
+            self._told_of_old_results = True
+            if self.journal.releases() - {RESULTS_SINCE}:
+                warnings.warn(
+                    f"The journal {self.journal.path} holds results of another release of parsearch. Scores "
+                    "have been corrected between the two, so none is reused. read_journal still shows them.",
+                    UserWarning,
+                    stacklevel=2,
+                )
+
+    def _open(self, section: _Section) -> None:
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        about = {**self._about, "folds": section.rows, "restarts": self._restarts, "started": started}
+        section.id = self.journal.section(fingerprint((self._origin, section.rows, self._restarts)), about)
+        section.has_results = self.journal.has_results(section.id)
+
+    def _sections(self, request: Request) -> list[_Section]:
+        return list(dict.fromkeys(self._folds[fold][0] for fold in request.folds if fold != REFIT))
+
+    def enrol(self, request: Request) -> None:
+        """Comes before anything else is done with a request."""
+        sections, indices = self._sections(request), [candidate.index for candidate in request.candidates]
+        for section in sections:
+            self._enrol(section, request.candidates)
+        if request.ask.responses:
+            self._with_responses.update(indices)
+        if sections:
+            ids = [section.ids[index] for section in sections for index in indices]
+            whole = request.ask.model or any(candidate.hooks for candidate in request.candidates)
+            self._requests = digest(self._requests, list(request.folds), indices, ids, whole)
+            self._asked_in.update(dict.fromkeys(indices, f"{self._requests:x}"[:8]))
+
+    def witness(self, request: Request) -> Witness | None:
+        """The cheapest of the stored results that this request would replay unchecked. Failures come last."""
+        if request.ask.model or not any(section.has_results for section in self._sections(request)):
+            return None
+        unchecked = (
+            (record, candidate, fold)
+            for candidate in request.candidates
+            for fold in request.folds
+            if (record := self._record(candidate, fold, request.ask))
+            and record["series"] not in self._trusted
+            and "cause" not in record
+        )
+        found = min(unchecked, key=lambda each: _cost(each[0]), default=None)
+        if found is None:
+            return None
+        record, candidate, fold = found
+        outcome = to_outcome(record, fold, bool(request.ask.responses))
+        same = record["requests"] == self._asked_in[candidate.index] and not candidate.hooks
+        return Witness(record["series"], candidate, outcome, same)
+
+    def trust(self, series: str) -> None:
+        self._series = series
+        self._trusted.add(series)
+
+    def start_afresh(self) -> None:
+        """Go on in new sections, as later runs will. The old ones stay as they are."""
+        self.journal.store_draw(f"{self._origin}/restart/{self._restarts}", True)
+        self._restarts += 1
+        for section in dict.fromkeys(section for section, _ in self._folds):
+            candidates = [self._enrolled[index] for index in section.ids]
+            section.ids, section.repeats = {}, Counter()
+            self._open(section)
+            self._enrol(section, candidates)
+        warnings.warn(
+            f"A fit in the journal {self.journal.path} was repeated and gave another result, so the search "
+            "starts afresh. Something that the fits use, such as a file, has changed.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+    def recall(self, request: Request, replay: Callable[[Sequence[Outcome]], None]) -> list[Request]:
+        """Pass the stored outcomes of a request to ``replay``, and give what is left of it."""
+        sections = self._sections(request)
+        if request.ask.model or not any(section.has_results for section in sections):
+            return [request]
+        left: dict[tuple[int, ...], list[Candidate]] = defaultdict(list)
+        for candidates in chunks(request.candidates, _REPLAYED_AT_ONCE // len(request.folds) + 1):
+            found = []
+            for candidate in candidates:
+                stored = {fold: self._stored(candidate, fold, request.ask) for fold in request.folds}
+                found += [outcome for outcome in stored.values() if outcome is not None]
+                left[tuple(fold for fold, outcome in stored.items() if outcome is None)].append(candidate)
+            if found:
+                replay(found)
+        return [replace(request, candidates=each, folds=folds) for folds, each in left.items() if folds]
+
+    def store(self, outcomes: Sequence[Outcome]) -> None:
+        self.journal.store(self._row(outcome) for outcome in outcomes if not outcome.resumed)
+
+    def _row(self, outcome: Outcome) -> tuple[int, int, dict[str, Any]]:
+        section, number = self._folds[outcome.fold]
+        record = to_record(outcome, outcome.candidate in self._with_responses)
+        record.update(series=self._series, requests=self._asked_in[outcome.candidate])
+        if isinstance(outcome, CrashedOutcome):
+            record.update(cause=outcome.cause, fit_timeout=self._timeout)
+        return section.ids[outcome.candidate], number, record
+
+    def _enrol(self, section: _Section, candidates: Sequence[Candidate]) -> None:
+        new = [candidate for candidate in candidates if candidate.index not in section.ids]
+        named = {}
+        for candidate in new:
+            params = candidate.params
+            key = fingerprint(repr([(name, self._value(name, params[name])) for name in sorted(params)]))
+            named[f"{key}/{section.repeats[key]}"] = params
+            section.repeats[key] += 1
+            self._enrolled[candidate.index] = candidate
+        if new:
+            ids = self.journal.candidates(section.id, named)
+            section.ids.update(zip((candidate.index for candidate in new), ids, strict=True))
+
+    def _value(self, name: str, value: Any) -> str:
+        if id(value) not in self._values:  # Holding the value keeps its id from being reused.
+            self._values[id(value)] = (_identify(value, f"value of {name}", self._reach), value)
+        return self._values[id(value)][0]
+
+    def _record(self, candidate: Candidate, fold: int, ask: Ask) -> dict[str, Any] | None:
+        if fold == REFIT:
+            return None
+        section, number = self._folds[fold]
+        record = self.journal.result(section.ids[candidate.index], number)
+        return record if record is not None and self._answers(record, ask) else None
+
+    def _stored(self, candidate: Candidate, fold: int, ask: Ask) -> Outcome | None:
+        record = self._record(candidate, fold, ask)
+        if record is None:
+            return None
+        outcome = to_outcome(record, fold, bool(ask.responses))
+        outcome.candidate = candidate.index
+        if not ask.train_scores:
+            outcome.train_scores = {}
+        return outcome
+
+    def _answers(self, record: dict[str, Any], ask: Ask) -> bool:
+        """Whether running the fit again could tell nothing new."""
+        errors = [record.get("fit_error", ""), *record.get("score_errors", {}).values()]
+        if any(errors) and (self._job.raises or any(map(is_machine_trouble, errors))):
+            return False
+        if record.get("cause") == "timeout":
+            return self._timeout is not None and self._timeout <= record["fit_timeout"]
+        if "fit_error" in record:
+            return "cause" not in record  # Even a crash may have been for lack of memory.
+        return (
+            bool(record["scores"] or not ask.scores)
+            and ("train_scores" in record or not ask.train_scores)
+            and set(ask.responses) <= set(record.get("responses", ()))
+        )
+
+
+class Resuming(Strategy):
+    """Any strategy, with stored outcomes in place of the fits that it asks for."""
+
+    def __init__(
+        self,
+        inner: Strategy,
+        resumer: Resumer,
+        planner: Planner,
+        deliver: Callable[[Sequence[Outcome]], None],
+        copy_fold: Callable[[int, int], None],
+    ) -> None:
+        self._planner = planner
+        self._inner = inner
+        self._resumer = resumer
+        self._deliver = deliver
+        self._copy_fold = copy_fold
+        #: Requests that wait for the verdict on a series of stored results.
+        self._held: Sequence[Request] = ()
+        self._recheck: Recheck | None = None
+        self._series = ""
+
+    def propose(self, slots: int, running: int) -> Sequence[Request]:
+        # An adaptive strategy asks for more once it has seen the stored answers.
+        while not self.satisfied() and (self._held or self._hold(self._inner.propose(slots, running))):
+            if recheck := self._undecided():
+                return [recheck.repeat(next(self._resumer.repeats))] if recheck.awaited is None else ()
+            requests, self._held = self._held, ()
+            left = [rest for request in requests for rest in self._recall(request)]
+            if left:
+                return left
+        return ()
+
+    def _hold(self, requests: Sequence[Request]) -> Sequence[Request]:
+        for request in requests:
+            self._resumer.enrol(request)
+        self._held = requests
+        return requests
+
+    def _undecided(self) -> Recheck | None:
+        """The check that the held requests must wait for."""
+        if self._recheck is not None:
+            if self._recheck.passed is None:
+                return self._recheck
+            passed, self._recheck = self._recheck.passed, None
+            if passed:
+                self._resumer.trust(self._series)
+            else:
+                self._resumer.start_afresh()
+        for request in self._held:
+            if witness := self._resumer.witness(request):
+                self._series, self._recheck = witness.series, self._begin(request, witness)
+                break
+        return self._recheck
+
+    def _begin(self, request: Request, witness: Witness) -> Recheck:
+        for held in self._held:  # First, for the reason given in `_recall`.
+            self._planner.plan(held, 1)
+        single = replace(
+            request, candidates=[replace(witness.candidate, hooks=None)], folds=[witness.outcome.fold]
+        )
+        stages = self._planner.plan(single, 1)[0].members[0].stages
+        # The seeds of a shared fit depend on the other candidates in its group.
+        unshared = len(request.candidates) == 1 or not any(stage.rule for stage in stages)
+        return Recheck(single, witness.outcome, stages, witness.same_requests and unshared, self._copy_fold)
+
+    def _recall(self, request: Request) -> list[Request]:
+        left = self._resumer.recall(request, self._replay)
+        if not any(rest is request for rest in left):
+            # The planner numbers objects as it meets them, and those numbers seed unseeded estimators.
+            self._planner.plan(request, 1)
+        return left
+
+    def _replay(self, outcomes: Sequence[Outcome]) -> None:
+        for outcome in outcomes:
+            self._inner.observe(outcome)
+        self._deliver(outcomes)
+
+    def observe(self, outcome: Outcome) -> None:
+        if self._recheck is not None and outcome.fold == self._recheck.awaited:
+            self._recheck.observe(outcome)
+        else:
+            self._inner.observe(outcome)
+
+    def has_more(self) -> bool:
+        return self._inner.has_more()
+
+    def satisfied(self) -> bool:
+        return self._inner.satisfied()
+
+
+def _versions() -> dict[str, str | None]:
+    libraries = {name: library_release(name) for name in _LIBRARIES}
+    return {"python": PYTHON, "parsearch": RESULTS_SINCE, **libraries}
+
+
+def _cost(record: dict[str, Any]) -> tuple[bool, float]:
+    return "fit_error" in record or "score_errors" in record, record["fit_time"] + record["score_time"]
+
+
+def _errors() -> list[object]:
+    """The filters that make warnings errors, and the exceptions to them. No other filter changes a score."""
+    raising: list[type] = []
+    found: list[object] = [sorted(kind for kind, action in np.geterr().items() if action == "raise")]
+    for action, message, home, name, module, line in reversed(warning_filters()):
+        category = getattr(sys.modules.get(home), name, Warning)
+        if action == "error":
+            raising.append(category)
+        if any(issubclass(category, each) or issubclass(each, category) for each in raising):
+            patterns = [getattr(each, "pattern", each) for each in (message, module)]
+            found.append((action == "error", home, name, patterns, line))
+    return found
+
+
+def _identify(value: Any, role: str, known: Reach | None = None, found: Reach | None = None) -> str:
+    try:
+        return fingerprint(value, known, found)
+    except Opaque as error:
+        warnings.warn(
+            f"The journal will store these results but cannot resume from them, because nothing can show "
+            f"that the {role} is the same next time ({error}).",
+            UserWarning,
+            stacklevel=2,
+        )
+        return uuid4().hex
+
+
+def _generators() -> Any:
+    """As a journal would give it back."""
+    numpy: Any = np.random.get_state(legacy=False)
+    numpy["state"] = {name: np.asarray(value).tolist() for name, value in numpy["state"].items()}
+    return json.loads(to_json({"numpy": numpy, "python": random.getstate()}))
+
+
+def _set_generators(state: Any) -> None:
+    version, words, gauss = state["python"]
+    random.setstate((version, tuple(words), gauss))
+    np.random.set_state(state["numpy"])

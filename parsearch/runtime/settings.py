@@ -1,0 +1,75 @@
+"""The keywords that every parsearch entry point shares."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from parsearch._compat.sklearn import Interval, StrOptions, validate_parameter_constraints
+from parsearch.core.specs import replaced
+from parsearch.tracking.aggregator import Result
+
+OnResult = Callable[[Result], object]
+Journal = str | os.PathLike[str]
+
+CONSTRAINTS: dict[str, Any] = {
+    "n_jobs": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(Integral, None, -1, closed="right"),
+        None,
+    ],
+    "client": "no_validation",
+    "share": ["boolean", StrOptions({"approximate"})],
+    "journal": [str, os.PathLike, None],
+    "fit_timeout": [Interval(Real, 0, None, closed="neither"), None],
+    "time_budget": [Interval(Real, 0, None, closed="neither"), None],
+    "on_result": [callable, None],
+    "progress": ["boolean", None],
+    "verbose": ["verbose"],
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_jobs: int | None = None
+    client: Any = None
+    share: bool | str = True
+    journal: Journal | None = None
+    fit_timeout: float | None = None
+    time_budget: float | None = None
+    on_result: OnResult | None = None
+    progress: bool | None = None
+    verbose: int = 0
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Settings":
+        """From those of an estimator's parameters that it has."""
+        return cls(**{name: getattr(estimator, name, default) for name, default in vars(cls()).items()})
+
+    def checked(self, caller: str) -> Self:
+        validate_parameter_constraints(CONSTRAINTS, vars(self), caller)
+        return self
+
+
+class HoldsLiveObjects(BaseEstimator):
+    """For estimators with ``client`` and ``on_result``: clones share them, and pickles leave them behind."""
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's ``locals()`` as the parameters."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _live(self) -> dict[str, Any]:
+        live = {name: getattr(self, name, None) for name in ("client", "on_result")}
+        return {name: value for name, value in live.items() if not isinstance(value, str | None)}
+
+    def __sklearn_clone__(self) -> Self:
+        live = self._live()
+        twin = BaseEstimator.__sklearn_clone__(replaced(self, **dict.fromkeys(live)))
+        vars(twin).update(live)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), **dict.fromkeys(self._live())}

@@ -1,0 +1,1 @@
+"""Grid, random, halving and Bayesian search."""

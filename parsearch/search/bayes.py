@@ -1,0 +1,231 @@
+"""Bayesian search."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from parsearch._compat.sklearn import BaseSearchCV, Interval
+from parsearch.core.records import Candidate, Estimator
+from parsearch.runtime.settings import Journal, OnResult
+from parsearch.search.base import SEARCH_CONSTRAINTS, Search
+from parsearch.search.bayes_sharing import with_savings
+from parsearch.search.racing import race_config
+from parsearch.search.run import SearchRun
+from parsearch.spaces.axes import Choice
+from parsearch.spaces.parsing import read_spaces, with_starts
+from parsearch.spaces.space import Space
+from parsearch.strategies.bayes.improvement import ExpectedImprovement
+from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
+from parsearch.strategies.bayes.strategy import BOLD, Bayes, Trial
+from parsearch.strategies.racing.standings import Standings
+
+Callback = Callable[[Any], object]
+
+MAX_PROPOSALS = 20_000
+
+
+class BayesSearchCV(Search):
+    """Search for good parameters by learning from each result where to look next.
+
+    It takes the arguments of scikit-optimize's class of this name. It has the attributes, methods and
+    further keywords of :class:`GridSearchCV`, which are not repeated here.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to tune.
+    search_spaces : dict, or list of dicts or of (dict, int)
+        For each parameter: a :class:`Real`, :class:`Integer` or :class:`Categorical`, a scipy distribution,
+        a list of values, or a tuple ``(low, high)`` or ``(low, high, "log-uniform")``. Several spaces
+        compete for the proposals. One that is paired with a number gets that many, besides ``n_iter``.
+    optimizer_kwargs : dict, default=None
+        ``n_initial_points`` is how many proposals in each space come before the surrogate's. Any other key
+        selects scikit-optimize's ``Optimizer`` and is passed to it, as in ``{"base_estimator": "RF"}``.
+    n_iter : int, default=50
+        The number of proposals. ``cv_results_`` has more rows where one fit scores several candidates,
+        and fewer if the spaces run out.
+    fit_params : dict, default=None
+        Added to the parameters that ``fit`` is given.
+    n_points, iid, pre_dispatch
+        Accepted and unused. Proposals are made as workers need them.
+    random_state : int or RandomState, default=None
+        With a seed and no ``time_budget``, a search repeats exactly on the same number of workers.
+    initial_points : list of dicts, default=None
+        Candidates to try first. Parameters that one leaves out stay as near the estimator's own as they can.
+    race : bool, default=True
+        Stop giving folds to candidates that are behind.
+
+    Attributes
+    ----------
+    cv_results_ : dict
+        As for :class:`GridSearchCV`, with the number of each candidate's ``proposal``.
+    optimizer_results_ : list of OptimizeResult
+        One for each space that was tried, for the functions of ``skopt.plots``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from parsearch import BayesSearchCV, Real
+    >>> space = {"C": Real(1e-2, 1e3, "log-uniform"), "gamma": Real(1e-4, 10, "log-uniform")}
+    >>> search = BayesSearchCV(SVC(), space, n_iter=20, random_state=0).fit(*load_iris(return_X_y=True))
+    >>> bool(search.best_score_ > 0.97)
+    True
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseSearchCV._parameter_constraints,
+        **SEARCH_CONSTRAINTS,
+        "search_spaces": [Mapping, list, tuple],
+        "optimizer_kwargs": [Mapping, None],
+        "n_iter": [Interval(Integral, 1, MAX_PROPOSALS, closed="both")],
+        "fit_params": [Mapping, None],
+        "n_points": [Interval(Integral, 1, None, closed="left")],
+        "iid": "no_validation",
+        "random_state": ["random_state"],
+        "initial_points": [list, tuple, None],
+    }
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        search_spaces: Any,
+        optimizer_kwargs: Mapping[str, Any] | None = None,
+        n_iter: int = 50,
+        scoring: Any = None,
+        fit_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        n_points: int = 1,
+        iid: Any = "deprecated",
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        *,
+        initial_points: Sequence[Mapping[str, Any]] | None = None,
+        client: Any = None,
+        share: bool | str = True,
+        race: bool = True,
+        journal: Journal | None = None,
+        fit_timeout: float | None = None,
+        time_budget: float | None = None,
+        pos_label: Any = None,
+        on_result: OnResult | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    @property
+    def total_iterations(self) -> int:
+        """The most proposals that ``fit`` will make."""
+        quotas = [space.quota for space in read_spaces(self.search_spaces)]
+        return sum(filter(None, quotas)) + self.n_iter * (None in quotas)
+
+    @property
+    def optimizer_results_(self) -> list[Any]:
+        check_is_fitted(self, "_findings")
+        from parsearch.strategies.bayes.skopt_adapter import optimize_result
+
+        return [optimize_result(*found, with_model=True) for found in self._findings]
+
+    def fit(
+        self, X: Any, y: Any = None, *, callback: Callback | Sequence[Callback] | None = None, **params: Any
+    ) -> Self:
+        """Search, then refit the best candidate on all the data.
+
+        Parameters
+        ----------
+        X, y, **params
+            As for :class:`GridSearchCV`.
+        callback : callable or list of callables, default=None
+            scikit-optimize's callbacks. Each gets the ``OptimizeResult`` of a space whenever a proposal in
+            it has ended. If one returns True, no more proposals are made.
+
+        Returns
+        -------
+        self
+        """
+        self._stoppers = [callback] if callable(callback) else list(callback or ())
+        try:
+            return super().fit(X, y, **{**(self.fit_params or {}), **params})
+        finally:
+            del self._stoppers
+
+    def _count_candidates(self) -> int:
+        return self.total_iterations
+
+    def _proposer(self, seed: int) -> tuple[list[Space], Proposer]:
+        spaces = with_starts(read_spaces(self.search_spaces, seed), self.estimator, self.initial_points or ())
+        spaces = [with_savings(space, self.estimator, self.share) for space in spaces]
+        options = dict(self.optimizer_kwargs or {})
+        n_initial = options.pop("n_initial_points", None)
+        if not isinstance(n_initial, int | np.integer | None):
+            raise ValueError(f"n_initial_points must be an integer, not {n_initial!r}.")
+        make: MakeSurrogate = ExpectedImprovement
+        if options:
+            from parsearch.strategies.bayes.skopt_adapter import SkoptSurrogate
+
+            make = partial(SkoptSurrogate, options=options)
+        return spaces, Proposer(spaces, self.n_iter, int(n_initial or 0), make, seed)
+
+    def _planned_candidates(self) -> Any:
+        """Proposals as they would be with no results, since the real ones cannot be known beforehand."""
+        _, proposer = self._proposer(seed=0)
+        planned: list[Mapping[str, Any]] = []
+        standings = Standings(1, BOLD)
+        while proposal := proposer.propose(standings.estimates()):
+            standings.enter(len(proposal.settings), related=True)
+            planned += [params for _, params in proposal.settings]
+        return planned
+
+    def _search(self, run: SearchRun, context: Any) -> None:
+        session, total = run.session, self.total_iterations
+        with session.drawing():
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        spaces, proposer = self._proposer(seed)
+        choices = [axis for space in spaces for axis in space.axes if isinstance(axis, Choice)]
+        session.possible_values += [value for axis in choices for value in axis.values]
+        folds = run.add_folds()
+        if self.verbose > 0:
+            print(f"Fitting up to {len(folds)} folds for each of {total} proposals")
+        if context is not None:
+            context = context.subcontext(task_name="search", max_subtasks=None, sequential_subtasks=False)
+            context.call_on_fit_task_begin(estimator=self)
+        session.work.asked += total * len(folds)
+        numbers = run.extra["proposal"]
+
+        def register(params: Mapping[str, Any], number: int) -> Candidate:
+            session.work.asked += len(folds) * (numbers[-1:] == [number])
+            numbers.append(number)
+            return session.add_candidate(
+                params, run.hooks(context, folds, len(session.candidates) * len(folds))
+            )
+
+        def should_stop(strategy: Bayes, trial: Trial) -> bool:
+            from parsearch.strategies.bayes.skopt_adapter import optimize_result
+
+            result = optimize_result(spaces[trial.space], *strategy.findings(trial.space), with_model=False)
+            answers = [stopper(result) for stopper in self._stoppers]
+            return any(answers)
+
+        config = race_config(run, folds, repeatable=self.random_state is not None)
+        strategy = Bayes(config, proposer, register, self.race, should_stop if self._stoppers else None)
+        try:
+            run.out_of_time = not session.run(strategy)
+        finally:
+            session.work.asked = len(session.candidates) * len(folds)
+            found = [
+                (Space(space.names, space.axes), *strategy.findings(at)) for at, space in enumerate(spaces)
+            ]
+            self._findings = [each for each in found if len(each[1])]
+        if context is not None:
+            context.call_on_fit_task_end(estimator=self)
+        run.checked_results()

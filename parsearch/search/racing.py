@@ -1,0 +1,43 @@
+"""Connects a search to a race."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from parsearch.core.records import Candidate, Outcome, Request
+from parsearch.planning.planner import Planner
+from parsearch.search.run import SearchRun
+from parsearch.strategies.racing.race import FixedRace, RaceConfig
+
+
+def race_config(run: SearchRun, folds: Sequence[int], repeatable: bool) -> RaceConfig:
+    """The metric that counts is the one that ``refit`` names, or else the first."""
+    session, refit = run.session, getattr(run.search.refit, "metric", run.search.refit)
+
+    def score(outcome: Outcome) -> float:
+        scores = outcome.scores
+        metric = refit if isinstance(refit, str) and refit in scores else next(iter(scores), "")
+        return scores.get(metric, session.history.error_score)
+
+    def spare(candidate: Candidate, fits: int) -> None:
+        session.work.raced_out += fits
+        (run.raced_out.add if fits > 0 else run.raced_out.discard)(candidate.index)
+
+    @cache
+    def width(slots: int) -> int:
+        return session.remembered("race width", slots)
+
+    # A journal can answer only the requests that were made before, so they have to come again.
+    ordered = session.settings.journal is not None or (repeatable and session.settings.time_budget is None)
+    return RaceConfig(folds, run.ask, score, spare, width if ordered else None)
+
+
+def race(run: SearchRun, request: Request) -> bool:
+    """Run one batch of candidates, and say whether it finished in time."""
+    session = run.session
+
+    def group(slots: int) -> list[list[Candidate]]:
+        groups = Planner(session.job, session.settings.share).plan(request, slots)
+        return [[member.candidate for member in group.members] for group in groups]
+
+    config = race_config(run, request.folds, repeatable=True)
+    return session.run(FixedRace(config, group, budgeted=session.settings.time_budget is not None))

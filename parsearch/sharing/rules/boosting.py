@@ -1,0 +1,91 @@
+"""Gradient and histogram boosting. Early stopping looks only backwards, so it ends every variant alike."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from sklearn import ensemble
+
+from parsearch._compat.sklearn import count_rows
+from parsearch.core.records import Array, Estimator
+from parsearch.core.specs import parameters, replaced
+from parsearch.sharing.rule import Running, Training, per_input, stand_in
+from parsearch.sharing.rules.stages import FirstStages
+
+
+class GradientStages(FirstStages):
+    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+        def shorten(size: int) -> Estimator:
+            names = ("estimators_", "train_score_", "oob_improvement_", "oob_scores_")
+            kept = {name: getattr(fitted, name)[:size] for name in names if hasattr(fitted, name)}
+            if "oob_scores_" in kept:
+                kept["oob_score_"] = kept["oob_scores_"][-1]
+            return replaced(fitted, n_estimators=size, n_estimators_=len(kept["estimators_"]), **kept)
+
+        return shorten
+
+
+class HistogramStages(FirstStages):
+    parameters = ("max_iter",)
+    fits_faster = True
+    incremental = True
+
+    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+        spec = variants[0]
+        stops = count_rows(training.X) > 10_000 if spec.early_stopping == "auto" else spec.early_stopping
+        return [replaced(each, early_stopping=stops) for each in super().cut_down(variants, training)]
+
+    def fit_longest(self, spec: Estimator, training: Training) -> tuple[Estimator, float]:
+        if spec.verbose or not training.outputs_only:
+            return training.fit(spec)
+        return training.fit(spec, methods={"_bin_data": partial(_bin_once, training)})
+
+    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+        # Stopping on a scorer leaves this method on the model, bound to it: copies would use all its trees.
+        fitted = replaced(fitted)
+        fitted.__dict__.pop("_raw_predict", None)
+        rows = per_input(lambda X: fitted._preprocess_X(X, reset=False))
+
+        def add(X: Any, total: Array, stages: range) -> None:
+            fitted._predict_iterations(
+                rows(X), fitted._predictors[stages.start : stages.stop], total, False, 1
+            )
+
+        raw = Running(replaced(fitted, _predictors=[])._raw_predict, add)
+
+        def shorten(size: int) -> Estimator:
+            # The scores begin with that of the model without trees.
+            scores = {
+                name: getattr(fitted, name)[: size + 1] for name in ("train_score_", "validation_score_")
+            }
+            model = replaced(fitted, max_iter=size, _predictors=fitted._predictors[:size], **scores)
+            return stand_in(model, _raw_predict=lambda X: raw.of(X, size)) if training.outputs_only else model
+
+        return shorten
+
+
+def _bin_once(training: Training, model: Estimator, X: Array, *weights: Any, is_training_data: bool) -> Array:
+    """Fits on a fold mostly bin the same rows. With class weights, that takes longer than many rounds."""
+    bin_data = partial(type(model)._bin_data, model, X, *weights, is_training_data)
+    if not is_training_data:
+        return bin_data()
+    settings = {name: value for name, value in parameters(model._bin_mapper).items() if "threads" not in name}
+    set_aside = len(X) < count_rows(training.X)
+    if set_aside:  # For early stopping, by a seed and, depending on the loss, by class.
+        settings["loss"] = type(model._loss).__name__
+    elif len(X) <= model._bin_mapper.subsample:
+        del settings["random_state"]
+    key = ("bins", len(X), training.describe([settings, model.is_categorical_, *weights]))
+    model._bin_mapper, binned = training.remember(key, lambda: (model._bin_mapper, bin_data()))
+    return binned
+
+
+RULES = {
+    **dict.fromkeys(
+        (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor), (GradientStages(),)
+    ),
+    **dict.fromkeys(
+        (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),
+        (HistogramStages(),),
+    ),
+}

@@ -1,0 +1,1 @@
+"""Racing: further folds only for candidates that may still win."""

@@ -1,0 +1,137 @@
+"""What a few folds say about each candidate's mean over all of them.
+
+Folds differ in difficulty far more than good candidates differ from each other. So each score is read
+against the leaders' scores on the same fold, and only what remains counts as noise.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from parsearch.core.records import Array
+
+_LEADERS = 5
+_MIN_POOLED = 8
+# How many of a candidate's own folds the pooled variance is worth.
+_POOLED_WEIGHT = 3
+
+
+@dataclass(frozen=True)
+class EliminationRule:
+    """How sure a race must be before it drops a candidate."""
+
+    #: The folds that every candidate gets.
+    first_folds: int
+    #: How many standard deviations of luck the remaining folds are allowed to bring.
+    deviations: float
+    #: A win by less than this many standard errors of the leader's mean is not worth waiting for.
+    indifference: float
+    #: The share of candidates, from the top, whose noise is pooled.
+    pooled_share: float
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One value for each candidate."""
+
+    #: The expected mean over all folds. NaN before the first fold, and after a failure.
+    means: Array
+    behind: Array
+    #: For each candidate and fold, whether there is a result.
+    seen: Array
+    #: Of the leaders' mean score.
+    standard_error: float = 0.0
+    #: The standard deviation of one fold's score, once the fold's difficulty is allowed for.
+    noise: float = 0.0
+
+
+class Standings:
+    def __init__(self, n_folds: int, rule: EliminationRule) -> None:
+        self.n_folds = n_folds
+        self._rule = rule
+        self._rows = 0
+        self._scores = np.zeros((0, n_folds))
+        self._seen = np.zeros((0, n_folds), dtype=bool)
+        self._kin = np.zeros(0, dtype=int)
+        self._out = np.zeros(0, dtype=bool)
+        self._estimates: Estimates | None = None
+
+    def enter(self, count: int, related: bool) -> range:
+        """Add rows. ``related`` ones come from one fit, and so count once as evidence about noise."""
+        rows = range(self._rows, self._rows + count)
+        if rows.stop > len(self._kin):
+            room = max(rows.stop, 2 * len(self._kin)) - len(self._kin)
+            self._scores = np.pad(self._scores, ((0, room), (0, 0)))
+            self._seen = np.pad(self._seen, ((0, room), (0, 0)))
+            self._kin, self._out = np.pad(self._kin, (0, room)), np.pad(self._out, (0, room))
+        self._kin[rows.start : rows.stop] = rows.start if related else rows
+        self._rows, self._estimates = rows.stop, None
+        return rows
+
+    def add(self, row: int, fold: int, score: float) -> None:
+        self._scores[row, fold], self._seen[row, fold] = score, True
+        self._estimates = None
+
+    def drop(self, rows: Sequence[int], dropped: bool = True) -> None:
+        """Nobody is behind a dropped candidate, whose lucky start no further fold will correct."""
+        self._out[list(rows)] = dropped
+        self._estimates = None
+
+    @property
+    def counts(self) -> Array:
+        """How many folds each candidate has had."""
+        return self._seen[: self._rows].sum(axis=1)
+
+    def estimates(self) -> Estimates:
+        if self._estimates is None:
+            self._estimates = self._estimate()
+        return self._estimates
+
+    def _estimate(self) -> Estimates:
+        counts, totals = self.counts, self._scores[: self._rows].sum(axis=1)
+        behind = ~np.isfinite(totals)
+        estimates = Estimates(np.full(self._rows, np.nan), behind, self._seen[: self._rows])
+        rows = np.flatnonzero(~behind & (counts > 0))
+        if not len(rows):
+            return estimates
+        scores, seen, counts, later_members = (
+            self._scores[rows],
+            self._seen[rows],
+            counts[rows],
+            self._kin[rows],
+        )
+        # Those with the most folds have had every fold that any other has had.
+        deepest = np.flatnonzero(counts == counts.max())
+        leaders = _best(deepest, totals[rows], later_members, _LEADERS)
+        profile, known = scores[leaders].mean(axis=0), seen[leaders[0]]
+        difficulty = np.where(known, profile - profile[known].mean(), 0)
+        means = estimates.means[rows] = (totals[rows] - seen @ difficulty) / counts
+        estimates = replace(estimates, standard_error=profile[known].std() / np.sqrt(self.n_folds))
+
+        rule = self._rule
+        pool_size = max(_MIN_POOLED, int(rule.pooled_share * len(rows)))
+        pool = _best(np.flatnonzero(counts > 1), means, later_members, pool_size)
+        # Where one fold may decide, the noise is unknown at first, and only a leader goes on to show it.
+        if len(pool) < 2 and rule.first_folds > 1:
+            return estimates
+        squares = (((scores - difficulty - means[:, np.newaxis]) * seen) ** 2).sum(axis=1)
+        pooled = np.median(squares[pool] / (counts[pool] - 1)) if len(pool) > 1 else 0.0
+        noise = (_POOLED_WEIGHT * pooled + squares) / (_POOLED_WEIGHT + counts - 1)
+        doubt = noise * (1 / counts - 1 / self.n_folds)
+        margin = rule.indifference * estimates.standard_error
+        for rival in (np.where(self._out[rows], -np.inf, means).argmax(), leaders[0]):
+            luck = rule.deviations * np.sqrt(doubt + doubt[rival])
+            # The last term keeps rounding from separating candidates that tie.
+            behind[rows] |= means + np.maximum(luck - margin, 0) < means[rival] - 1e-12 * abs(means[rival])
+        return replace(estimates, noise=np.sqrt(pooled))
+
+    def contenders(self, rows: Sequence[int]) -> list[int]:
+        behind = self.estimates().behind
+        return [row for row in rows if not behind[row]]
+
+
+def _best(rows: Array, values: Array, later_members: Array, count: int) -> Array:
+    """Up to ``count`` of ``rows``, highest value first, with no two of them related."""
+    ranked = rows[np.argsort(-values[rows], kind="stable")]
+    return ranked[np.sort(np.unique(later_members[ranked], return_index=True)[1])[:count]]

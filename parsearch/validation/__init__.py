@@ -1,0 +1,1 @@
+"""Cross-validation, plain and nested, and ``evaluate``."""

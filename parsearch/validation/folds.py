@@ -1,0 +1,82 @@
+"""One estimator on each of some folds: what every kind of cross-validation runs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.base import clone
+
+from parsearch._compat.sklearn import count_rows
+from parsearch.core.records import Ask, Candidate, Estimator, Fold, Outcome, Request
+from parsearch.planning.job import Job
+from parsearch.runtime.session import Session, check_size
+from parsearch.runtime.settings import Settings
+from parsearch.search.base import Search
+from parsearch.strategies.exhaustive import Exhaustive
+from parsearch.tracking.work import Work
+from parsearch.validation import nested
+
+Splits = Iterable[tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class Folded:
+    folds: Sequence[Fold]
+    outcomes: Sequence[Outcome]
+    metrics: Sequence[str]
+    work: Work
+    #: In nested cross-validation, each fold's search as it was before its refit.
+    searches: Sequence[Estimator] = ()
+
+
+def run_folds(
+    job: Job,
+    splits: Splits,
+    settings: Settings,
+    ask: Ask,
+    check: Callable[[Sequence[Fold]], None] = lambda folds: None,
+) -> Folded:
+    """``check`` sees the folds before anything is fitted."""
+    host = nested.open_host(job, settings)
+    if host is not None:
+        with host:
+            folds = nested.outer_folds(host, splits)
+            check(folds)
+            tuned = nested.tune(host, job, folds) if len(folds) <= nested.MAX_OUTER_FOLDS else None
+        splits = ((fold.train_rows(count_rows(job.X)), fold.test) for fold in folds)
+        if tuned is not None:
+            settings = replace(nested.placement(job.estimator, settings), journal=None, share=False)
+            folded = _run(replace(job, estimator=nested.Refitter()), splits, settings, ask, check, tuned)
+            host.work.cpu_seconds += folded.work.cpu_seconds
+            return replace(folded, work=host.work, searches=[each.search for each in tuned])
+    if isinstance(job.estimator, Search) and job.estimator.journal is not None:
+        # Searches that run side by side cannot all write to one file.
+        settings = replace(settings, journal=settings.journal or job.estimator.journal)
+        job = replace(job, estimator=clone(job.estimator).set_params(journal=None))
+    return _run(job, splits, settings, ask, check)
+
+
+def _run(
+    job: Job,
+    splits: Splits,
+    settings: Settings,
+    ask: Ask,
+    check: Callable[[Sequence[Fold]], None],
+    tuned: Sequence[nested.Tuned] = (),
+) -> Folded:
+    with Session(job, settings) as session:
+        folds = session.add_folds(splits)
+        if not folds:
+            raise ValueError("No fits were performed. Was the CV iterator empty?")
+        check_size(1, len(folds))
+        check(session.folds)
+        session.work.asked += len(folds)
+        whole = Request([session.add_candidate({})], folds, ask)
+        apart = [Request([Candidate(0, {"tuned": each})], [fold], ask) for fold, each in enumerate(tuned)]
+        for each in tuned:  # The session looks through its candidates for what cannot be pickled.
+            session.add_candidate({"tuned": each})
+        strategy = Exhaustive(*(apart or [whole]), keep=True)
+        session.run(strategy)
+    for outcome, each in zip(strategy.outcomes, tuned, strict=False):
+        outcome.fit_time += each.seconds
+    return Folded(session.folds, strategy.outcomes, list(session.history.metrics), session.work)

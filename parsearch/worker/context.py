@@ -1,0 +1,170 @@
+"""The state of one run in one worker process."""
+
+import random
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from parsearch.core.keys import Describer
+from parsearch.core.records import REFIT, Array, Ask, Estimator, Fold, Outcome
+from parsearch.core.specs import configure, last_step, never_mutates_input
+from parsearch.metrics.fast import Target
+from parsearch.metrics.labels import encode, labels_of
+from parsearch.planning.job import Job
+from parsearch.planning.plan import Member, TaskReport
+from parsearch.sharing.verdicts import Verdicts
+from parsearch.tracking.predictions import KeepPredictions, methods_of
+from parsearch.worker.cache import Cache
+from parsearch.worker.capture_predictions import MAX_LABELS, PredictionRecorder, implied_labels, keep
+from parsearch.worker.rows import Rows, is_read_only, protect_from_writes
+from parsearch.worker.scoring import Scoring
+
+_MAX_CACHED_BYTES = 512 * 2**20
+# Few, since each may hold its own copy of a large parameter.
+_MAX_SPECS = 16
+
+
+class WorkerContext:
+    """Holds the job, its folds and a cache. ``memory`` is this process's fair share, in bytes."""
+
+    def __init__(self, job: Job, memory: int, heartbeat: Callable[[], None]) -> None:
+        self.job = job
+        self.folds: dict[int, Fold | None] = {REFIT: None}
+        self.cache = Cache(min(memory // 4, _MAX_CACHED_BYTES))
+        self.scoring = Scoring(job)
+        self.describe = Describer()
+        self.outputs_only = job.outputs_only
+        #: Restarts the clock of ``fit_timeout``.
+        self.heartbeat = heartbeat
+        self.cores = 1
+        self.verdicts = Verdicts()
+        #: That of the present task, for its counts.
+        self.report = TaskReport()
+        #: Spent on checks, which say nothing of what a candidate costs.
+        self.check_seconds = self.check_cpu_seconds = 0.0
+        self._specs: OrderedDict[tuple[int, int], Estimator] = OrderedDict()
+
+    def spec(self, member: Member) -> Estimator:
+        """The latest are kept for the next fold, since another library's estimator is slow to configure."""
+        key = (member.candidate.index, member.stages[-1].key)
+        spec = (
+            self._specs.pop(key)
+            if key in self._specs
+            else configure(self.job.estimator, member.candidate.params)
+        )
+        self._specs[key] = spec
+        if len(self._specs) > _MAX_SPECS:
+            self._specs.popitem(last=False)
+        return spec
+
+    def learn(self, verdicts: Verdicts) -> None:
+        """Nothing that a dropped rule made is used again."""
+        if self.verdicts.update(verdicts):
+            self.cache.clear()
+
+    def drop_rule(self, name: str, reason: str) -> None:
+        self.learn(Verdicts(dropped={name: reason}))
+
+    def seed(self, fold: int, key: int) -> None:
+        """Seed the global generators by what is being fitted, so that batching and workers do not matter."""
+        seed = hash((self.job.seed, fold, key)) % 2**32
+        np.random.seed(seed)
+        random.seed(seed)
+
+    def assess(self, outcome: Outcome, ask: Ask, model: Estimator, test: Rows | None, quick: bool) -> None:
+        """Fill in what was asked of a fitted model on the test rows. Without any, its methods get None."""
+        if isinstance(ask, KeepPredictions) and test is not None:
+            self._score_and_keep(outcome, ask, model, test, quick)
+            return
+        if ask.responses:
+            X = None if test is None else _spare(test.X, model) if ask.scores else test.X
+            outcome.responses = {method: getattr(model, method)(X) for method in ask.responses}
+            outcome.classes = getattr(model, "classes_", None)
+        if ask.scores and test is not None:
+            self._score(outcome, model, test, quick)
+
+    def _score(self, outcome: Outcome, model: Estimator, test: Rows, quick: bool) -> None:
+        scores = self.scoring.score(model, test, self._target(outcome.fold, "test", test, quick))
+        outcome.scores, outcome.named, outcome.score_errors = (
+            scores.values,
+            scores.named,
+            scores.errors or None,
+        )
+
+    def _score_and_keep(
+        self, outcome: Outcome, ask: KeepPredictions, model: Estimator, test: Rows, quick: bool
+    ) -> None:
+        last = last_step(model)
+        classifies = hasattr(last, "classes_") and not hasattr(last, "labels_")
+        X = _spare(test.X, model) if classifies else test.X
+        recorder, began = PredictionRecorder(last, self._scored_methods), perf_counter()
+        if ask.scores:
+            with recorder:
+                self._score(outcome, model, test, quick)
+        outputs = recorder.outputs
+        # A ranking metric would read kept probabilities in place of the margins that it prefers.
+        free = "predict_proba" in outputs and not hasattr(last, "decision_function")
+        seconds = 0.0 if free else perf_counter() - began
+
+        def respond(method: str) -> Any:
+            if method in outputs:
+                return outputs[method]
+            implied = implied_labels(last, outputs) if method == "predict" else None
+            return (
+                getattr(model, method)(X if X is test.X else protect_from_writes(X, False))
+                if implied is None
+                else implied
+            )
+
+        try:
+            if classifies and self._labels is not None:
+                keep(outcome, ask, last, respond, (self._labels, self._codes(outcome.fold, test)), seconds)
+            elif not classifies and ("predict" in outputs or not ask.scores):
+                keep(outcome, ask, last, respond, None, seconds)
+        except Exception:
+            if not ask.scores:  # Otherwise these are extras, which must not cost a search its scores.
+                raise
+
+    @cached_property
+    def _scored_methods(self) -> set[str]:
+        """What the scorers will call. A custom one might call anything, on any rows."""
+        scorers = self.job.scorers.values() if self.outputs_only else ()
+        return {method for scorer in scorers for method in methods_of(scorer)}
+
+    @cached_property
+    def _labels(self) -> Array | None:
+        labels = labels_of(self.job.y)
+        return labels if labels is not None and len(labels) <= MAX_LABELS else None
+
+    def _codes(self, fold: int, test: Rows) -> Array:
+        codes = self.cache.get((fold, "codes"))
+        if codes is None and self._labels is not None:
+            codes = encode(test.y, self._labels)
+            self.cache.put((fold, "codes"), codes)
+        return codes
+
+    def assess_training(self, outcome: Outcome, model: Estimator, train: Rows, quick: bool) -> None:
+        target = self._target(outcome.fold, "train", train, quick)
+        outcome.train_scores = self.scoring.score(model, train, target).values
+
+    def _target(self, fold: int, part: str, rows: Rows, quick: bool) -> Any:
+        if not (quick and self.outputs_only) or rows.y is None:
+            return None
+        entry = self.cache.get((fold, part))
+        if entry is None:
+            try:
+                target = Target(rows.y)
+            except ValueError:  # Ragged targets, which only the metric itself can read.
+                return None
+            entry = (target, target.y)
+            self.cache.put((fold, part), entry)
+        return entry[0]
+
+
+def _spare(X: Any, model: Estimator) -> Any:
+    """Rows for a second prediction. A model such as a scaler with ``copy=False`` writes to the first's."""
+    return X if is_read_only(X) or never_mutates_input(model) else protect_from_writes(X, read_only=False)

@@ -1,0 +1,98 @@
+"""One group on one fold: the shared prefix, then the variants of the last stage."""
+
+import copy
+import pickle
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from parsearch.core import specs
+from parsearch.core.records import Outcome
+from parsearch.planning.plan import Member, Unit
+from parsearch.sharing.rule import Variant, grouped
+from parsearch.worker.context import WorkerContext
+from parsearch.worker.failures import FitFailed
+from parsearch.worker.prefixes import Prefixes
+from parsearch.worker.rows import protect_from_writes
+
+
+def fit_group(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
+    """Yield outcomes until done or until anything raises. The caller fits what is left one by one."""
+    group, fold = unit
+    ask, first = group.ask, group.members[0]
+    depth = len(first.stages) - 1
+    equals = list(grouped(group.members, lambda member: member.stages[-1].key).values())
+    whole = [context.spec(members[0]) for members in equals]
+    read_only = all(member.stages[-1].read_only for member in group.members)
+    try:
+        prefix = prefixes.get(first, depth, fold, ask)
+    except FitFailed as failure:
+        yield from _failed(context, unit, group.members, failure)
+        return
+    training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)
+    rows = prefixes.targets(fold)
+    assert rows.test is not None
+    source = prefix if context.outputs_only or not depth else prefixes.raw(fold)
+    # scikit-learn's own models may all see the same objects, which lets a rule recognise them.
+    same_rows = read_only and context.outputs_only
+    test = rows.test._replace(X=protect_from_writes(source.test, True) if same_rows else source.test)
+    again = source.train_again
+    train = rows.train._replace(
+        X=protect_from_writes(again, True) if same_rows and ask.train_scores else again
+    )
+
+    def assess(variant: Variant, candidate: int) -> Outcome:
+        model = variant.model
+        if not context.outputs_only:
+            # A custom scorer may change the model, by refitting it for instance.
+            steps = _own_copy(prefix.steps, all(stage.read_only for stage in first.stages[:-1]))
+            model = _own_copy(model, read_only) if first.stages[-1].rule and len(equals) > 1 else model
+            model = specs.assemble(whole[variant.position], iter((*steps, model)))
+        outcome = Outcome(candidate, fold, fit_time=prefix.fit_seconds + (variant.seconds or 0.0))
+        began = perf_counter()
+        context.assess(
+            outcome,
+            ask,
+            model,
+            test if same_rows else test._replace(X=protect_from_writes(test.X, False)),
+            quick=True,
+        )
+        earlier = assessed.get(variant.extends)
+        outcome.score_time = (earlier.score_time if earlier else prefix.test_seconds) + perf_counter() - began
+        if ask.train_scores:
+            X = train.X if same_rows else protect_from_writes(train.X, False)
+            context.assess_training(outcome, model, train._replace(X=X), quick=True)
+        return outcome
+
+    fits = 0
+    assessed: dict[int | None, Outcome] = {}
+    keys = [members[0].stages[-1].key for members in equals]
+    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
+        members = equals[variant.position]
+        if isinstance(variant, FitFailed):
+            yield from _failed(context, unit, members, variant)
+            continue
+        outcome = assessed.get(variant.same_as) if context.outputs_only else None
+        with training.using(variant):
+            outcome = assessed[variant.position] = outcome or assess(variant, members[0].candidate.index)
+        if outcome.error and (suspect := training.suspect(variant, outcome.error)):
+            raise suspect
+        if outcome.error and (depth or first.stages[-1].rule):
+            continue  # Only a fit of its own shows whether sharing caused this.
+        for member in members:
+            yield replace(outcome, candidate=member.candidate.index, shared=training.fits == fits)
+            fits = training.fits
+
+
+def _failed(
+    context: WorkerContext, unit: Unit, members: Sequence[Member], failure: FitFailed
+) -> Iterator[Outcome]:
+    if isinstance(failure.error, Exception) and (context.job.raises or not unit.group.ask.scores):
+        raise failure
+    for member in members:
+        yield Outcome(member.candidate.index, unit.fold, fit_error=failure.traceback)
+
+
+def _own_copy(fitted: Any, read_only: bool) -> Any:
+    return pickle.loads(pickle.dumps(fitted)) if read_only else copy.deepcopy(fitted)

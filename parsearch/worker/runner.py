@@ -1,0 +1,99 @@
+"""Runs one task in a worker process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter, process_time, time
+
+import sklearn
+
+from parsearch.core.records import Outcome
+from parsearch.core.sizes import size_of
+from parsearch.planning.job import EXPORT_LIMIT
+from parsearch.planning.plan import Prepare, Task, TaskReport, Unit
+from parsearch.worker.context import WorkerContext
+from parsearch.worker.failures import FitFailed, SuspectRule
+from parsearch.worker.fit_group import fit_group
+from parsearch.worker.fit_single import fit_single
+from parsearch.worker.prefixes import Export, Prefixes
+
+
+def run_task(
+    context: WorkerContext,
+    task: Task,
+    imports: Sequence[Callable[[], Export]],
+    worker: str,
+    on_unit: Callable[[int], None],
+) -> tuple[TaskReport, Export | None]:
+    """Raises only what scikit-learn would raise too. ``on_unit`` is told the position of each unit."""
+    report = context.report = TaskReport()
+    export, cpu_began = None, process_time()
+    context.learn(task.verdicts)
+
+    def clock() -> float:
+        return perf_counter() - context.check_seconds
+
+    began = clock()
+    with sklearn.config_context(**context.job.config):
+        if task.prepare is not None:
+            export = _prepare(Prefixes(context, task.prepare.members, imports), task.prepare)
+        prefixes = Prefixes(
+            context, [*(unit.group.members[0] for unit in task.units), *task.later_members], imports
+        )
+        for run in task.runs:
+            for unit in run:
+                on_unit(len(report.seconds))
+                unit_began = clock()
+                report.outcomes += _timed(context, _evaluate(context, prefixes, unit), worker)
+                report.seconds.append(clock() - unit_began)
+            if clock() - began > 2 * task.seconds:
+                break
+    if report.rules_used & context.verdicts.dropped.keys():  # The coordinator will hand out the units again.
+        report.outcomes, report.seconds, report.fallbacks, export = [], [], 0, None
+    report.cpu_seconds = process_time() - cpu_began
+    report.exported, report.verdicts = export is not None, context.verdicts.copy()
+    return report, export
+
+
+def _prepare(prefixes: Prefixes, prepare: Prepare) -> Export | None:
+    export: Export = {}
+    for member in prepare.members:
+        key = (prepare.fold, member.stages[prepare.depth - 1].key, prepare.ask.train_scores)
+        try:
+            export[key] = prefixes.get(member, prepare.depth, prepare.fold, prepare.ask)
+        except (Exception, SystemExit):  # Each candidate will meet the failure again, and report it.
+            return None
+        if size_of(tuple(export.values())) > EXPORT_LIMIT:
+            return None
+    return export
+
+
+def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
+    left = {member.candidate.index: member.candidate for member in unit.group.members}
+    suspect = fatal = None
+    if unit.group.members[0].stages:
+        try:
+            for outcome in fit_group(context, prefixes, unit):
+                del left[outcome.candidate]
+                yield outcome
+        except FitFailed as failure:
+            fatal = failure.error
+        except SuspectRule as error:
+            suspect = error
+        except (Exception, SystemExit):  # Plain fits show whether it is the candidates' own failure.
+            pass
+    if fatal is not None:
+        raise fatal
+    for candidate in left.values():
+        outcome = fit_single(context, candidate, unit.fold, unit.group.ask)
+        suspect = None if outcome.error else suspect
+        yield outcome
+    if suspect is not None:
+        context.drop_rule(suspect.rule, suspect.reason)
+
+
+def _timed(context: WorkerContext, outcomes: Iterator[Outcome], worker: str) -> Iterator[Outcome]:
+    started, cpu = time(), process_time() - context.check_cpu_seconds
+    for outcome in outcomes:
+        outcome.worker, outcome.started, outcome.finished = worker, started, time()
+        outcome.cpu_seconds = process_time() - context.check_cpu_seconds - cpu
+        started, cpu = outcome.finished, cpu + outcome.cpu_seconds
+        yield outcome

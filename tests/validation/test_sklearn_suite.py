@@ -1,0 +1,19 @@
+"""scikit-learn's own tests of cross-validation, run on ours with default settings."""
+
+from tests.search.parity.installed_suite import run_installed_suite
+
+_IN_A_WORKER = "It watches a list that the estimator or scorer fills, and here they run in another process."
+DELIBERATE_DIFFERENCES = {
+    "test_cross_val_score_score_func": _IN_A_WORKER,
+    "test_validation_functions_routing": _IN_A_WORKER,
+}
+
+
+def test_validation_suite():
+    result = run_installed_suite(
+        "sklearn.model_selection.tests.test_validation",
+        [f"sklearn.model_selection.cross_val{name}" for name in ("idate", "_score", "_predict")],
+        "-k",
+        "not learning_curve and not validation_curve and not permutation",
+    )
+    result.assert_only_fails(DELIBERATE_DIFFERENCES)
