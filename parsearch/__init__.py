@@ -3,44 +3,29 @@
 Names load on first use, so that the command line starts at once.
 """
 
+import ast
+import sys
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+from parsearch._compat.moved import MovedModules
 from parsearch.core.imports import without_collections
 
 __version__ = "0.2.0"
 
 _HOMES = {
-    "GridSearchCV": "search.grid",
-    "RandomizedSearchCV": "search.grid",
-    "cross_validate": "validation.cross_validate",
-    "cross_val_score": "validation.cross_validate",
-    "cross_val_predict": "validation.cross_val_predict",
-    "Result": "tracking.aggregator",
-    "SharingRule": "sharing.rule",
-    "sharing_rule": "sharing.registry",
-    "HalvingGridSearchCV": "search.halving",
-    "HalvingRandomSearchCV": "search.halving",
-    "BayesSearchCV": "search.bayes",
-    "Real": "spaces.dimensions",
-    "Integer": "spaces.dimensions",
-    "Categorical": "spaces.dimensions",
-    "evaluate": "validation.evaluate",
-    "Holdout": "validation.holdout",
-    "one_standard_error": "results.simplest",
-    "BaggingClassifier": "ensemble.bagging",
-    "BaggingRegressor": "ensemble.bagging",
-    "fit_ensemble": "ensemble.fit_ensemble",
-    "compare_searches": "compare.compare_searches",
-    "JournalError": "journal.store",
-    "read_journal": "journal.store",
-    "kubernetes_cluster": "executors.kubernetes.cluster",
-    "KubernetesError": "executors.kubernetes.errors",
-    "read_on_workers": "executors.dask.remote",
+    name.name: statement.module
+    for statement in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    if isinstance(statement, ast.ImportFrom)
+    for name in statement.names
+    if name.asname
 }
 
 __all__ = list(_HOMES)
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:
@@ -52,7 +37,7 @@ def __getattr__(name: str) -> Any:
 
 def _home(name: str) -> str:
     if name in _HOMES:
-        return f"parsearch.{_HOMES[name]}"
+        return _HOMES[name]
     # An import line that names a search often names a splitter too, which is then scikit-learn's own.
     # Python also asks here for subpackages, which must not wait for scikit-learn to load.
     foreign = name.isidentifier() and not name.startswith("_") and find_spec(f"parsearch.{name}") is None

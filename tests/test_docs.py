@@ -138,7 +138,7 @@ def test_the_api_page_has_each_name_and_its_own_keywords(name):
     page = (DOCS / "api.md").read_text()
     thing = getattr(report if name in report.__all__ else parsearch, name)
     assert name in table_rows(page, name)
-    if not name.endswith("Error"):
+    if not name.endswith("Error") and name not in table_rows(page, "OutOfFold"):  # Users make none of those.
         for keyword in keywords(thing) - keywords(namesake(name)) - table_rows(page, name):
             assert keyword in table_rows(page, keyword), f"{name}({keyword}=)"
 

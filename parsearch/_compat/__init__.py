@@ -1,1 +1,1 @@
-"""Typed adapters for other libraries' private names."""
+"""Typed adapters for other libraries' private names, and the names that have moved in this one."""
