@@ -172,5 +172,5 @@ def test_the_manual_has_each_command_and_option(name):
 def test_make_bench_runs_every_benchmark():
     plan = ["make", "--dry-run", "--always-make", "bench"]
     printed = subprocess.run(plan, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    programs = [path for path in (ROOT / "benchmarks").glob("*.py") if "\ndef main(" in path.read_text()]
-    assert set(re.findall(r"-m benchmarks\.(\w+)", printed)) == {path.stem for path in programs}
+    programs = (ROOT / "benchmarks").glob("*/__main__.py")
+    assert set(re.findall(r"-m benchmarks\.(\w+)", printed)) == {path.parent.name for path in programs}

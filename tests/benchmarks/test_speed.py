@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.agreement import disagreement
-from benchmarks.harness import ResultLog, RunFailed, run_fresh
-from benchmarks.speed import Runs, report
+from benchmarks.common.agreement import disagreement
+from benchmarks.common.harness import ResultLog, RunFailed, run_fresh
+from benchmarks.speed.run import Runs, report
 
 
 def answer(scores=(0.5, 0.75, 0.75), best_index=1, refit_score=0.9):

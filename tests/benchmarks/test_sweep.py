@@ -4,8 +4,8 @@ import pytest
 
 pytest.importorskip("optuna")
 
-from benchmarks.sweep import report, time_cell
-from benchmarks.sweep_cases import CASES, Case, Side
+from benchmarks.sweep.cases import CASES, Case, Side
+from benchmarks.sweep.run import report, time_cell
 
 SIDES = [Side(True, {"n_jobs": 1}), Side(False, {"n_jobs": 1})]
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.evaluation import noise_search
+from benchmarks.coverage.run import noise_search
 from parsearch import GridSearchCV, HalvingGridSearchCV, Holdout
 from parsearch.core.records import Outcome
 from parsearch.results import out_of_fold

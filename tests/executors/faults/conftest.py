@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from benchmarks.processes import Processes
+from benchmarks.common.processes import Processes
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from benchmarks import chaos
-from benchmarks.processes import is_alive, wait_for
+from benchmarks.chaos import run as chaos
+from benchmarks.common.processes import is_alive, wait_for
 from parsearch import read_journal
 from tests.executors.faults.doubles import (
     Troubled,

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.processes import Processes, is_alive, wait_for
+from benchmarks.common.processes import Processes, is_alive, wait_for
 from parsearch import GridSearchCV
 from tests.executors.faults.doubles import (
     FOLDS,

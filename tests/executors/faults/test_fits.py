@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
-from benchmarks.processes import wait_for
+from benchmarks.common.processes import wait_for
 from parsearch.executors.isolation import pool
 from tests.executors.faults.doubles import (
     FOLDS,

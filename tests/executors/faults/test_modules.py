@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from benchmarks.processes import wait_for
+from benchmarks.common.processes import wait_for
 from parsearch import BayesSearchCV, GridSearchCV, cross_val_score, cross_validate
 from parsearch.executors.modules.sending import Packer
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from benchmarks.processes import wait_for
+from benchmarks.common.processes import wait_for
 from parsearch import cross_val_score
 from parsearch.executors.isolation.stopwatch import Stopwatch
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 
-from benchmarks import simulated
+from benchmarks.simulated import run as simulated
 from parsearch.planning.job import Job
 
 
