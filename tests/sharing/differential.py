@@ -14,18 +14,19 @@ from sklearn import model_selection
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-import parsearch.sharing
+import parsearch.sharing.rules
 from tests.sharing.cases import draw, rules_of
 from tests.sharing.families import ESTIMATORS
 
 #: Each estimator class that has a built-in rule, with its rules.
 RULES = [
     item
-    for module in pkgutil.iter_modules(parsearch.sharing.__path__)
+    for module in pkgutil.iter_modules(parsearch.sharing.rules.__path__)
     if module.name != "xgboost" or "XGBRegressor" in ESTIMATORS
-    for item in getattr(import_module(f"parsearch.sharing.{module.name}"), "RULES", {}).items()
+    for item in getattr(import_module(f"parsearch.sharing.rules.{module.name}"), "RULES", {}).items()
 ]
 _RULE_CLASSES = {type(rule) for _, rules in RULES for rule in rules}
+assert _RULE_CLASSES, "No rule was found, so none would be watched."
 
 #: How far a score may be off, relative to its size if that is over 1. Other rules must give identical ones.
 TOLERANCES = {
