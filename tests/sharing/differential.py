@@ -100,7 +100,8 @@ def _scores(search, case, seed):
         try:
             search.fit(case.X, case.y, **case.fit_params)
         except Exception as error:
-            if not hasattr(search, "cv_results_"):  # It has them if only the choice of the best one failed.
+            # It has all its results if only the choice of the best one failed.
+            if not hasattr(search, "cv_results_") or "status" in search.cv_results_:
                 return error, caught
     return {key: value for key, value in search.cv_results_.items() if key.startswith("split")}, caught
 

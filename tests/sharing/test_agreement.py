@@ -82,6 +82,11 @@ def test_tied_neighbours_on_two_threads(kind, metric, monkeypatch):
         searched(model, {"n_neighbors": [2, 7]}, data, make_scorer(checksum), tolerance=1e-9)
 
 
+def test_neighbours_that_are_given_two_powers():
+    model = KNeighborsClassifier(algorithm="brute", p=1.5, metric_params={"p": 3})
+    searched(model, {"n_neighbors": [3, 5]}, make_data(set(), 200, 2, 0), "neg_log_loss", 1e-9)
+
+
 def test_neighbours_whose_only_ties_are_among_empty_sparse_rows():
     X, y = make_data(set(), 200, 0, seed=0)
     X[::4] = 0

@@ -27,7 +27,9 @@ class OneQuery(SharingRule):
     def applies(self, estimator: Estimator) -> bool:
         plain_weights = estimator.weights in ("uniform", "distance")
         ordered = estimator.metric not in ("precomputed", "nan_euclidean")
-        return plain_weights and ordered and estimator.n_neighbors is not None
+        # Given p twice, a classifier's quick vote follows the parameter, and its other queries the dict.
+        one_power = "p" not in (estimator.metric_params or {})
+        return plain_weights and ordered and one_power and estimator.n_neighbors is not None
 
     def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
         n_rows = count_rows(training.X)
