@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from inspect import signature
@@ -21,6 +21,7 @@ from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner
 from parsearch.results.cv_results import require_a_winner
 from parsearch.runtime.inputs import checked_inputs, splittable
+from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.session import Session, check_size
 from parsearch.runtime.settings import CONSTRAINTS, HoldsLiveObjects, Settings
 from parsearch.search.analysis import AnalysisMixin
@@ -104,15 +105,12 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             context.call_on_fit_task_end(**seen, metadata=job.hook_params["on_fit_task_end"] or None)
         return self
 
-    def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
-        scorer, metric = self._get_scorers()
+    def _build_job(self, X: Any, y: Any, params: Mapping[str, Any]) -> SearchJob:
+        """The first step of ``fit``. It starts nothing, and does not change the search."""
+        scorer, _ = self._get_scorers()
         X, y, params = checked_inputs(X, y, params, self.client)
         routed = self._get_routed_params_for_fit(slice_parameters(X, params=params))
-        self._checked_cv_orig = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        if hasattr(self, "_check_input_parameters"):
-            self._check_input_parameters(X=splittable(X), y=y, split_params=routed.splitter.split)
-        self.n_splits_ = self._checked_cv_orig.get_n_splits(splittable(X), y, **routed.splitter.split)
-        check_size(self._count_candidates(), self.n_splits_)
+        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         job = Job(
             clone(self.estimator),
             X,
@@ -123,8 +121,17 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             self.error_score,
             hook_params=_hook_params(routed, params),
         )
+        split_params = dict(routed.splitter.split)
+        return SearchJob(job, splitter, split_params, splitter.get_n_splits(splittable(X), y, **split_params))
+
+    def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
+        built = self._build_job(X, y, params)
+        job, self._checked_cv_orig, self.n_splits_ = built.job, built.splitter, built.n_splits
+        if hasattr(self, "_check_input_parameters"):
+            self._check_input_parameters(X=splittable(job.X), y=job.y, split_params=built.split_params)
+        check_size(self._count_candidates(), self.n_splits_)
         session = Session(job, Settings.of(self), self.refit if isinstance(self.refit, str) else None)
-        return SearchRun(self, session, routed.splitter.split), metric
+        return SearchRun(self, session, built.split_params), self._get_scorers()[1]
 
     def _search(self, run: SearchRun, context: Any) -> None:
         """Evaluate every candidate. An adaptive search overrides this to run a strategy of its own."""
