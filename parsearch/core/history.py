@@ -80,6 +80,11 @@ class History:
             scoring = next(iter(failures.values()), None)
         return self.fit_errors.get(row, scoring)
 
+    def failed_rows(self, metric: str) -> list[int]:
+        """The rows whose fit failed, or whose scoring on ``metric`` did."""
+        suspects = {*self.fit_errors, *self.score_errors}
+        return [row for row in suspects if row < len(self) and self.error(row, metric) is not None]
+
     def to_frame(self) -> "pd.DataFrame":
         """The rows as a DataFrame: candidate, fold, worker, error, the times and the scores."""
         import pandas as pd

@@ -16,8 +16,8 @@ from parsearch.core.records import REFIT, Array, Ask, Estimator, Request
 from parsearch.core.specs import last_step
 from parsearch.metrics.labels import column_of, encode
 from parsearch.results.measures import Measure, all_columns
-from parsearch.results.out_of_fold import WORKING_BYTES, Predictions
-from parsearch.results.rounds import all_results, rows_left_out
+from parsearch.results.out_of_fold import WORKING_BYTES, FitInputs
+from parsearch.results.ranked_candidates import RankedCandidates
 from parsearch.runtime.session import Session
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.tracking.predictions import methods_of
@@ -26,16 +26,17 @@ _MAX_CONTENDERS = 40
 _ROUNDS = 20
 
 
-def blend(
-    search: Any, ranked: Array, tested: Predictions, scorer: Any, labels: Array | None, most: int
-) -> Estimator:
-    """``ranked`` holds the finished candidates, best first. ``scorer`` is None if it needs the model."""
+def blend(candidates: RankedCandidates, inputs: FitInputs, max_members: int) -> Estimator:
+    """Choose among the best candidates by their out-of-fold predictions, and fit those on all rows."""
+    result, ranked, scorer = candidates.result, candidates.ranked, candidates.scorer
+    tested = candidates.predictions(inputs)
+    labels = tested.labels(candidates.best)
     if tested.actual.ndim != 1:
         raise ValueError("A blend needs one target for each row.")
     width = 1 if labels is None else len(labels)
     count = min(_MAX_CONTENDERS, max(WORKING_BYTES // (16 * width * len(tested.rows)), 2))
-    settings = all_results(search)["params"]
-    models = {int(index): specs.instantiate(search.estimator, settings[index]) for index in ranked[:count]}
+    settings, estimator = result.params, inputs.job.estimator
+    models = {int(index): specs.instantiate(estimator, settings[index]) for index in ranked[:count]}
     winner = models[ranked[0]]
     soft = labels is not None and hasattr(winner, "predict_proba")
     if isinstance(last_step(winner), FixedThresholdClassifier | TunedThresholdClassifierCV):
@@ -69,17 +70,17 @@ def blend(
         errors *= np.sqrt(tested.weights)[:, np.newaxis]
     errors = errors.reshape(len(contenders), -1)
     blends = [
-        {contenders[at]: times for at, times in each.items()} for each in _greedy(errors @ errors.T, most)
+        {contenders[at]: times for at, times in each.items()}
+        for each in _greedy(errors @ errors.T, max_members)
     ]
     # Squared error is the steadier guide, but the blend must not be worse on the search's own metric.
     floor = merit({contenders[0]: 1})
     votes = next((each for each in blends if merit(each) >= floor), {contenders[0]: 1})
-    assert tested.run is not None
-    members = {index - rows_left_out(search): settings[index] for index in votes}
-    return _fitted(tested.run.session, members, list(votes.values()), labels, soft)
+    members = {index - result.first_row: settings[index] for index in votes}
+    return _fitted(inputs, members, list(votes.values()), labels, soft)
 
 
-def _greedy(products: Array, most: int) -> list[dict[int, int]]:
+def _greedy(products: Array, max_members: int) -> list[dict[int, int]]:
     """Start from the first model, and keep adding a vote for whichever lowers the squared error most.
 
     This is the ensemble selection of Caruana and others (2004). It gives each round's blend, best first.
@@ -89,7 +90,7 @@ def _greedy(products: Array, most: int) -> list[dict[int, int]]:
     for _ in range(_ROUNDS):
         found.append((votes @ products @ votes / votes.sum() ** 2, _chosen(votes)))
         losses = 2 * products @ votes + products.diagonal()
-        if np.count_nonzero(votes) >= most:
+        if np.count_nonzero(votes) >= max_members:
             losses[votes == 0] = np.inf
         votes[losses.argmin()] += 1
     scale = found[0][0] or 1.0
@@ -101,12 +102,12 @@ def _chosen(votes: Array) -> dict[int, int]:
 
 
 def _fitted(
-    used: Session, settings: Mapping[int, Any], weights: list[int], labels: Array | None, soft: bool
+    inputs: FitInputs, settings: Mapping[int, Any], weights: list[int], labels: Array | None, soft: bool
 ) -> Estimator:
     """The weights are whole numbers, so that rounding cannot break a tie."""
     from sklearn.ensemble import VotingClassifier, VotingRegressor
 
-    job = used.job
+    job = inputs.job
     named = [
         (f"candidate_{index}", specs.instantiate(job.estimator, each)) for index, each in settings.items()
     ]
@@ -120,7 +121,7 @@ def _fitted(
     if labels is not None and not soft:  # scikit-learn counts votes for label codes.
         job = replace(job, y=encode(column_of(job.y), labels))
         changes = [{**each, **_coded(spec, labels)} for each, (_, spec) in zip(changes, named, strict=True)]
-    with Session(job, used.settings) as session:
+    with Session(job, inputs.settings) as session:
         candidates = [session.add_candidate(each) for each in changes]
         strategy = Exhaustive(Request(candidates, [REFIT], Ask(scores=False, model=True)), keep=True)
         session.run(strategy)

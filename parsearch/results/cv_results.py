@@ -1,7 +1,7 @@
 """Builds ``cv_results_`` from a history, in fold order, whatever order the results came in."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,26 +10,15 @@ from scipy.stats import rankdata
 from parsearch._compat.sklearn import parameter_columns
 from parsearch.core.history import History
 from parsearch.core.records import Array
+from parsearch.results.search_result import SearchResult
 
 
-def cv_results(
-    history: History,
-    params: Sequence[Mapping[str, Any]],
-    n_splits: int,
-    *,
-    train_scores: bool,
-    extra: Mapping[str, Sequence[Any]],
-    raced_out: Collection[int],
-    flagged: bool,
-) -> dict[str, Any]:
-    """With ``flagged``, or if any candidate lacks a fold, there are columns for status and partial means."""
-
-    def table(values: Array) -> Array:
-        return history.table(values, len(params), n_splits)
-
-    ran = ~np.isnan(table(np.zeros(len(history))))
+def cv_results(result: SearchResult) -> dict[str, Any]:
+    """If any candidate lacks a fold, there are also columns for status and partial means."""
+    history, params, n_splits = result.history, result.params, result.n_splits
+    table, ran = result.table, result.ran
     complete = ran.sum(axis=1) == n_splits
-    results: dict[str, Any] = {name: np.asarray(values) for name, values in extra.items()}
+    results: dict[str, Any] = {name: np.asarray(values) for name, values in result.extra.items()}
     for name in ("fit_time", "score_time"):
         times = np.ma.masked_array(table(history.column(name)), ~ran)
         results[f"mean_{name}"] = np.ma.filled(times.mean(axis=1), np.nan)
@@ -38,7 +27,7 @@ def cv_results(
     results["params"] = list(params)
     partial = {}
     for metric in history.metrics:
-        for part in ("test", "train") if train_scores else ("test",):
+        for part in ("test", "train") if result.train_scores else ("test",):
             name = f"{part}_{metric}"
             scores = table(history.column(name))
             results.update({f"split{number}_{name}": scores[:, number] for number in range(n_splits)})
@@ -52,9 +41,9 @@ def cv_results(
                 results[f"rank_{name}"] = _ranks(means)
                 with np.errstate(invalid="ignore"):
                     partial[f"partial_mean_{name}"] = np.where(ran, scores, 0).sum(axis=1) / ran.sum(axis=1)
-    if flagged or not complete.all():
+    if result.always_status or not complete.all():
         status = np.where(complete, "complete", "unfinished").astype(object)
-        status[[index for index in raced_out if not complete[index]]] = "raced out"
+        status[[index for index in result.raced_out if not complete[index]]] = "raced out"
         results.update(partial, status=status)
     return results
 

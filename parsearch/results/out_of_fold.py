@@ -1,22 +1,24 @@
 """A fitted search's predictions of its test rows: those that it kept, and the others computed again."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from parsearch._compat.sklearn import count_rows
 from parsearch.core import specs
-from parsearch.core.records import Array, Fold, Outcome, Request
+from parsearch.core.records import Array, Ask, Estimator, Fold, Outcome, Request
 from parsearch.core.sizes import size_of
+from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.metrics.labels import code_type, column_of, labels_of
+from parsearch.planning.job import Job
 from parsearch.planning.planner import chunks
-from parsearch.results.rounds import all_results
-from parsearch.runtime.inputs import checked_inputs
-from parsearch.search.run import SearchRun
+from parsearch.results.search_result import SearchResult
+from parsearch.runtime.session import Session
+from parsearch.runtime.settings import Settings
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.tracking.predictions import (
     KEPT_BYTES,
@@ -51,17 +53,41 @@ class Truth:
     groups: Array | None
 
     @classmethod
-    def of(cls, run: SearchRun) -> "Truth":
-        job = run.session.job
-        given = (job.score_params.get("sample_weight"), run._split_params.get("groups"))
+    def of(cls, job: Job, groups: ArrayLike | None) -> "Truth":
+        given = (job.score_params.get("sample_weight"), groups)
         return cls(column_of(job.y).copy(), *(None if part is None else np.array(part) for part in given))
+
+
+@dataclass(frozen=True)
+class FitInputs:
+    """The arguments of a search's ``fit``, given once more so that candidates can be fitted again."""
+
+    job: Job
+    settings: Settings
+    groups: ArrayLike | None
+    #: Gives the search's splits, for when the folds were not kept.
+    split: Callable[[], Iterable[tuple[ArrayLike, ArrayLike]]]
+    #: Whether there were arguments besides X and y.
+    has_params: bool
+
+
+def keep_predictions(ask: Ask, job: Job, refit: object, planned_fits: int) -> Ask:
+    """``ask``, widened to what a `PredictionStore` has room for when so many fits share it."""
+    if job.y is None:
+        return ask
+    scorer = job.scorers.get(deciding_metric(job.scorers, refit))
+    room = KEPT_BYTES // max(planned_fits, 1)
+    return KeepPredictions(
+        train_scores=ask.train_scores, methods=methods_of(scorer), room=room * (room >= _SMALLEST_ROOM)
+    )
 
 
 class PredictionStore:
     """What a search remembers of its fits. Of this, only the confusion matrices go into a pickle."""
 
-    def __init__(self, run: SearchRun, metric: str | None, planned_fits: int) -> None:
-        job = run.session.job
+    def __init__(self, session: Session, groups: ArrayLike | None) -> None:
+        """Listen to a session, whose requests ask for `keep_predictions`. Call `conclude` at its end."""
+        job = session.job
         self.confusions = Confusions()
         self.outputs = Outputs()
         self.labels: Array | None = None
@@ -70,18 +96,8 @@ class PredictionStore:
         #: For each round of folds, the ratio of test rows to training rows.
         self.test_to_train: list[float] = []
         self.n_rows = count_rows(job.X)
-        self._had_params = bool(
-            job.fit_params or job.score_params or run._split_params.get("groups") is not None
-        )
-        scorer = job.scorers.get(metric or "", next(iter(job.scorers.values()), None))
-        room = KEPT_BYTES // max(planned_fits, 1)
-        if job.y is not None:
-            run.ask = KeepPredictions(
-                train_scores=run.ask.train_scores,
-                methods=methods_of(scorer),
-                room=room * (room >= _SMALLEST_ROOM),
-            )
-        aggregator = run.session.aggregator
+        self._had_params = bool(job.fit_params or job.score_params or groups is not None)
+        aggregator = session.aggregator
 
         def merit(candidate: int) -> float:
             standing = aggregator.standing(candidate)
@@ -91,20 +107,19 @@ class PredictionStore:
             self.confusions.add(outcome, merit)
             self.outputs.add(outcome)
 
-        run.session.listeners.append(listen)
+        session.listeners.append(listen)
 
-    def conclude(self, run: SearchRun) -> None:
-        session = run.session
+    def conclude(self, session: Session, n_splits: int, groups: ArrayLike | None) -> None:
         if self.confusions or is_classifier(session.job.estimator):
             self.labels = labels_of(session.job.y)
-        for folds in chunks(session.folds, max(run.search.n_splits_, 1)):
+        for folds in chunks(session.folds, max(n_splits, 1)):
             tested = [len(rows_tested([fold])) for fold in folds]
             trained = [fold.train_count(self.n_rows) for fold in folds]
             self.test_to_train.append(sum(tested) / max(sum(trained), 1))
         if sum(size_of((fold.train, fold.test)) for fold in session.folds) <= 2 * KEPT_BYTES:
             self.folds = session.folds
         if self.folds and self.outputs:
-            self.truth = Truth.of(run)
+            self.truth = Truth.of(session.job, groups)
         else:
             self.outputs = Outputs()
 
@@ -113,16 +128,16 @@ class PredictionStore:
         """Whether the workers can count and keep these labels."""
         return self.labels is not None and len(self.labels) <= MAX_LABELS
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # A saved model should neither carry its training targets nor grow with their number.
         return {**vars(self), "outputs": Outputs(), "folds": (), "truth": None}
 
-    def check(self, run: SearchRun, params: Mapping[str, Any]) -> None:
-        job = run.session.job
+    def check(self, inputs: FitInputs) -> None:
+        job = inputs.job
         same = self.truth is None or np.array_equal(self.truth.y, column_of(job.y))
         if count_rows(job.X) != self.n_rows or job.y is None or not same:
             raise ValueError("X and y must be the rows that the search was fitted on, in the same order.")
-        if self._had_params and not params:
+        if self._had_params and not inputs.has_params:
             raise ValueError("The search was fitted with further arguments, such as groups. Pass those too.")
 
 
@@ -138,29 +153,26 @@ class _Collecting(Exhaustive):
 class Predictions:
     """The responses of one round's candidates, each as one array over the round's folds in turn."""
 
-    def __init__(self, search: Any, round_number: int, X: Any, y: Any, params: Mapping[str, Any]) -> None:
-        self._settings = all_results(search)["params"]
-        self._estimator = search.estimator
-        self._memory: PredictionStore = search._memory
-        self._ids = range(round_number * search.n_splits_, (round_number + 1) * search.n_splits_)
-        self.folds = list(self._memory.folds[self._ids.start : self._ids.stop])
-        self.run: SearchRun | None = None
-        truth = self._memory.truth
-        if X is not None:
-            # Its own cv may be a spent generator. Splitting again must not move a splitter's random state.
-            cv = search._checked_cv_orig if self.folds else deepcopy(search._checked_cv_orig)
-            twin = specs.replaced(
-                search, cv=cv, error_score="raise", journal=None, time_budget=None, on_result=None, verbose=0
-            )
-            X, y, params = checked_inputs(X, y, params, twin.client)
-            self.run = twin._begin(X, y, params)[0]
-            self._memory.check(self.run, params)
-            truth = truth or Truth.of(self.run)
-            if self.folds:
-                self.run.session.add_folds((fold.train_rows(len(truth.y)), fold.test) for fold in self.folds)
-            else:
-                self.run.add_folds()
-            self.folds = self.run.session.folds
+    def __init__(self, result: SearchResult, round_number: int, inputs: FitInputs | None) -> None:
+        """Without ``inputs``, only predictions that were kept can be read."""
+        self._params = result.params
+        self._estimator = result.require_details().estimator
+        self._store = result.require_details().predictions
+        self._ids = range(round_number * result.n_splits, (round_number + 1) * result.n_splits)
+        self.folds = list(self._store.folds[self._ids.start : self._ids.stop])
+        self._session: Session | None = None
+        truth = self._store.truth
+        if inputs is not None:
+            self._store.check(inputs)
+            truth = truth or Truth.of(inputs.job, inputs.groups)
+            kept = ((fold.train_rows(self._store.n_rows), fold.test) for fold in self.folds)
+            self._session = Session(inputs.job, inputs.settings)
+            self._session.add_folds(kept if self.folds else inputs.split())
+            self.folds = self._session.folds
+            if len(self.folds) != result.n_splits:
+                raise ValueError(
+                    f"cv now gives {len(self.folds)} splits, but the search had {result.n_splits}."
+                )
         if truth is None:
             raise self._not_kept()
         self.truth = truth
@@ -176,6 +188,10 @@ class Predictions:
     def _not_kept() -> ValueError:
         return ValueError("The search did not keep these predictions. Pass X and y, to compute them again.")
 
+    def labels(self, model: Estimator) -> Array | None:
+        """The classes, if the model is a classifier."""
+        return labels_of(self.truth.y) if is_classifier(model) else None
+
     def of(
         self, candidates: Sequence[int], methods: Sequence[str], labels: Array | None
     ) -> Iterator[tuple[int, str, Array]]:
@@ -186,23 +202,23 @@ class Predictions:
         names = [LABELS if method == "predict" and labels is not None else method for method in methods]
         missing = []
         for candidate in candidates:
-            # Probabilities that were kept for a blend must not pass for the margins that the scorer read.
+            # Probabilities that were kept for a blend must not pass for a scored decision_function.
             first = self._first_offered(candidate, methods)
-            found = self._read(self._memory.outputs, candidate, names[: first + 1], self._ids, labels)
+            found = self._read(self._store.outputs, candidate, names[: first + 1], self._ids, labels)
             if found is None:
                 missing.append(candidate)
             else:
                 yield found
         if not missing:
             return
-        if self.run is None:
+        if self._session is None:
             raise self._not_kept()
-        session, folds = self.run.session, range(len(self.folds))
+        session, folds = self._session, range(len(self.folds))
         width = 8 * max(self.actual.size, 1 if labels is None else len(labels) * len(self.rows))
         ask = KeepPredictions(scores=False, methods=tuple(methods), room=2**32 - 1)
         with session:
             for batch in chunks(missing, max(WORKING_BYTES // (2 * width), 1)):
-                asked = [session.add_candidate(self._settings[candidate]) for candidate in batch]
+                asked = [session.add_candidate(self._params[candidate]) for candidate in batch]
                 outputs = Outputs(limit=2**62)
                 session.work.asked += len(batch) * len(folds)
                 session.run(_Collecting(Request(asked, folds, ask), outputs))
@@ -210,7 +226,7 @@ class Predictions:
                     found = self._read(outputs, stand_in.index, names, folds, labels)
                     if found is None:
                         raise ValueError(
-                            f"{self._settings[candidate]} gives no {methods[0]} for these targets."
+                            f"{self._params[candidate]} gives no {methods[0]} for these targets."
                         )
                     yield candidate, *found[1:]
 
@@ -218,7 +234,7 @@ class Predictions:
         """The position of the first of ``methods`` that a candidate has."""
         if len(methods) == 1:
             return 0
-        model = specs.configure(self._estimator, self._settings[candidate])
+        model = specs.configure(self._estimator, self._params[candidate])
         return next((at for at, method in enumerate(methods) if hasattr(model, method)), len(methods))
 
     def _read(
@@ -236,3 +252,12 @@ class Predictions:
             if stored is not None:
                 return candidate, name, column_of(np.frombuffer(stored).reshape(len(self.rows), -1))
         return None
+
+
+def out_of_fold(result: SearchResult, candidate: int, inputs: FitInputs | None = None) -> OutOfFold:
+    tested = Predictions(result, result.rounds[candidate], inputs)
+    labels = tested.labels(specs.configure(result.require_details().estimator, result.params[candidate]))
+    ((_, _, predicted),) = tested.of([candidate], ["predict"], labels)
+    order = np.argsort(tested.rows, kind="stable")
+    predicted = predicted if labels is None else labels[predicted]
+    return OutOfFold(tested.rows[order], tested.actual[order], predicted[order])

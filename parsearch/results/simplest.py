@@ -1,6 +1,6 @@
 """The simplest candidate that is within one standard error of the best."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 from parsearch.core.records import Array
 from parsearch.core.specs import ATOMS
+from parsearch.results.ranking import best_first, require_any
 
 By = str | Sequence[str] | Callable[[Mapping[str, Any]], Any] | None
 
@@ -33,37 +34,20 @@ _OF_BOOSTERS = (
 )
 
 
-def metric_among(results: Mapping[str, Any], metric: str | None) -> str:
-    names = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
-    if metric is None and len(names) == 1:
-        return names[0]
-    if metric is None or metric not in names:
-        raise ValueError(f"metric must be one of {names}, not {metric!r}.")
+def metric_among(metrics: Collection[str], metric: str | None) -> str:
+    """Check a user's ``metric`` argument, which may be left out only if there is no choice."""
+    if metric is None and len(metrics) == 1:
+        (metric,) = metrics
+    if metric is None or metric not in metrics:
+        raise ValueError(f"metric must be one of {list(metrics)}, not {metric!r}.")
     return metric
 
 
-def fold_scores(results: Mapping[str, Any], metric: str) -> Array:
-    """A row for each candidate, and a column for each fold."""
-    count = sum(key.startswith("split") and key.partition("_")[2] == f"test_{metric}" for key in results)
-    return np.column_stack([results[f"split{number}_test_{metric}"] for number in range(count)])
-
-
-def finished(results: Mapping[str, Any], metric: str, failed: Sequence[int] = ()) -> Array:
-    """The candidates that have a score on every fold, best first. In halving, those of the last round."""
-    means = np.asarray(results[f"mean_test_{metric}"], dtype=float)
-    usable = np.isfinite(means)
-    usable[list(failed)] = False
-    if not usable.any():
-        raise ValueError(f"No candidate has a {metric!r} score on every fold.")
-    if "iter" in results:
-        usable &= results["iter"] == results["iter"][usable].max()
-    return np.flatnonzero(usable)[np.argsort(-means[usable], kind="stable")]
-
-
-def simplest_within(results: Mapping[str, Any], metric: str, ranked: Array, error: float, by: By) -> int:
+def simplest_within(
+    params: Sequence[Mapping[str, Any]], means: Array, ranked: Array, error: float, by: By
+) -> int:
     """Of candidates that are equally simple, the better wins."""
-    means = results[f"mean_test_{metric}"]
-    keys = _complexities([results["params"][index] for index in ranked], by)
+    keys = _complexities([params[index] for index in ranked], by)
     near = np.flatnonzero(means[ranked] >= means[ranked[0]] - error)
     return int(ranked[min(near, key=lambda position: keys[position])])
 
@@ -119,10 +103,16 @@ class OneStandardError:
     metric: str | None
 
     def __call__(self, results: Mapping[str, Any]) -> int:
-        metric = metric_among(results, self.metric)
-        ranked = finished(results, metric)
-        error = standard_error(fold_scores(results, metric)[ranked[0]])
-        return simplest_within(results, metric, ranked, error, self.by)
+        """scikit-learn gives ``refit`` only ``cv_results_``."""
+        metrics = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
+        metric = metric_among(metrics, self.metric)
+        means = np.asarray(results[f"mean_test_{metric}"], dtype=float)
+        ranked = require_any(best_first(means, np.asarray(results.get("iter", np.zeros(len(means))))), metric)
+        splits = [
+            key for key in results if key.startswith("split") and key.partition("_")[2] == f"test_{metric}"
+        ]
+        error = standard_error(np.array([results[key][ranked[0]] for key in splits]))
+        return simplest_within(results["params"], means, ranked, error, self.by)
 
 
 def one_standard_error(by: By = None, *, metric: str | None = None) -> OneStandardError:

@@ -1,24 +1,29 @@
 """What can be learnt from a finished search beyond its winner."""
 
+from collections.abc import Mapping
+from copy import deepcopy
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import stats
-from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from parsearch._compat.sklearn import Interval, validate_parameter_constraints
 from parsearch.core import specs
+from parsearch.core.history import History
 from parsearch.core.records import Array, Estimator
 from parsearch.ensemble.blend import blend
-from parsearch.metrics.labels import labels_of
 from parsearch.results import corrected_score
-from parsearch.results.out_of_fold import OutOfFold, Predictions, PredictionStore
+from parsearch.results.out_of_fold import FitInputs, OutOfFold, PredictionStore, keep_predictions, out_of_fold
 from parsearch.results.ranked_candidates import RESAMPLES, RankedCandidates
-from parsearch.results.rounds import all_results, round_of, rows_left_out, winner_of
+from parsearch.results.search_result import SearchDetails, SearchResult
 from parsearch.results.simplest import By, simplest_within, standard_error
+from parsearch.results.ties import compare_with_best
+from parsearch.runtime.inputs import splittable
 from parsearch.search.run import SearchRun
+from parsearch.tracking.work import Work
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,14 +38,69 @@ _CONSTRAINTS = {
 
 
 class AnalysisMixin:
-    """A mixin for searches."""
+    """The methods of a search that read its `SearchResult`."""
 
+    estimator: Estimator
+    scoring: Any
+    refit: Any
+    best_index_: int
+    cv_results_: dict[str, Any]
+    history_: History
+    n_splits_: int
+    scorer_: Any
+    work_: Work
     _memory: PredictionStore
+
+    def _search_result(self) -> SearchResult:
+        """Built from the fitted attributes, so that it needs nothing of its own in a pickle."""
+        if not hasattr(self, "cv_results_"):
+            raise NotFittedError(f"This {type(self).__name__} has no results yet. Call fit first.")
+        columns = getattr(self, "all_cv_results_", self.cv_results_)
+        first_row = len(columns["params"]) - len(self.cv_results_["params"])
+        scorers = self.scorer_
+        if not isinstance(scorers, dict):
+            scorers = dict.fromkeys(self.history_.metrics, scorers)
+        return SearchResult(
+            self.history_,
+            columns["params"],
+            self.n_splits_,
+            refit=self.refit,
+            train_scores=any(name.startswith("mean_train_") for name in columns),
+            extra={name: columns[name] for name in takewhile("mean_fit_time".__ne__, columns)},
+            raced_out=np.flatnonzero(columns.get("status") == "raced out").tolist(),
+            always_status="status" in columns,
+            winner=first_row + int(self.best_index_) if hasattr(self, "best_index_") else None,
+            first_row=first_row,
+            work=self.work_,
+            details=SearchDetails(type(self).__name__, self.estimator, self.scoring, scorers, self._memory),
+        )
+
+    def _fit_inputs(self: Any, X: Any, y: Any, params: Mapping[str, Any]) -> FitInputs | None:
+        if X is None:
+            return None
+        # Its own cv may be a spent generator.
+        twin = specs.replaced(
+            self,
+            cv=self._checked_cv_orig,
+            error_score="raise",
+            journal=None,
+            time_budget=None,
+            on_result=None,
+            verbose=0,
+        )
+        run = twin._begin(X, y, dict(params))[0]
+        job, split_params = run.session.job, run._split_params
+
+        def split() -> Any:  # A copy, so that splitting again does not move the splitter's random state.
+            return deepcopy(twin.cv).split(splittable(job.X), job.y, **split_params)
+
+        return FitInputs(job, run.session.settings, split_params.get("groups"), split, bool(params))
 
     def _watch(self: Any, run: SearchRun) -> None:
         """Called before the first fit."""
-        metric = self.refit if isinstance(self.refit, str) else None
-        self._memory = PredictionStore(run, metric, self._count_candidates() * self.n_splits_)
+        planned = self._count_candidates() * self.n_splits_
+        run.ask = keep_predictions(run.ask, run.session.job, self.refit, planned)
+        self._memory = PredictionStore(run.session, run._split_params.get("groups"))
 
     @property
     def labels_(self) -> Array:
@@ -50,9 +110,11 @@ class AnalysisMixin:
         return self._memory.labels
 
     @property
-    def confusion_matrix_(self: Any) -> Array:
+    def confusion_matrix_(self) -> Array:
         """The winner's counts over all folds, with a row for each true class."""
-        matrix = self._memory.confusions.matrix(self._candidate(self.best_index_), len(self.labels_))
+        row = self.best_index_  # Without a winner, this is the AttributeError.
+        winner = _candidate(self._search_result(), row)
+        matrix = self._memory.confusions.matrix(winner, len(self.labels_))
         if matrix is None:
             raise AttributeError(
                 "The winner's confusion matrix was not kept. Call confusion_matrix(X=X, y=y)."
@@ -60,7 +122,7 @@ class AnalysisMixin:
         return matrix
 
     @property
-    def out_of_fold_(self: Any) -> OutOfFold:
+    def out_of_fold_(self) -> OutOfFold:
         """The winner's :meth:`out_of_fold` predictions, if they were kept."""
         try:
             return self.out_of_fold(int(self.best_index_))
@@ -68,7 +130,7 @@ class AnalysisMixin:
             raise AttributeError(f"{error} Call out_of_fold(X=X, y=y).") from None
 
     def out_of_fold(
-        self: Any, candidate: int | None = None, X: Any = None, y: Any = None, **params: Any
+        self, candidate: int | None = None, X: Any = None, y: Any = None, **params: Any
     ) -> OutOfFold:
         """One candidate's predictions of the rows that it was tested on.
 
@@ -84,17 +146,11 @@ class AnalysisMixin:
         OutOfFold
             ``rows``, ``actual`` and ``predicted``, in the order of the rows.
         """
-        index = self._candidate(candidate)
-        tested = Predictions(self, round_of(self, index), X, y, params)
-        model = specs.configure(self.estimator, all_results(self)["params"][index])
-        labels = labels_of(tested.truth.y) if is_classifier(model) else None
-        ((_, _, predicted),) = tested.of([index], ["predict"], labels)
-        order = np.argsort(tested.rows, kind="stable")
-        predicted = predicted if labels is None else labels[predicted]
-        return OutOfFold(tested.rows[order], tested.actual[order], predicted[order])
+        result = self._search_result()
+        return out_of_fold(result, _candidate(result, candidate), self._fit_inputs(X, y, params))
 
     def confusion_matrix(
-        self: Any, candidate: int | None = None, X: Any = None, y: Any = None, **params: Any
+        self, candidate: int | None = None, X: Any = None, y: Any = None, **params: Any
     ) -> Array:
         """One candidate's counts over the folds that it ran, with a row for each true class in ``labels_``.
 
@@ -105,7 +161,7 @@ class AnalysisMixin:
         """
         from sklearn.metrics import confusion_matrix
 
-        index = self._candidate(candidate)
+        index = _candidate(self._search_result(), candidate)
         if not self._memory.classified:
             raise ValueError(
                 "Confusion matrices need a classifier with one of at most 1,000 labels for each row."
@@ -114,19 +170,6 @@ class AnalysisMixin:
         if matrix is None:
             return confusion_matrix(*self.out_of_fold(candidate, X, y, **params)[1:], labels=self.labels_)
         return matrix
-
-    def _candidate(self: Any, candidate: int | None) -> int:
-        """Its number in the history, from its row in ``cv_results_``."""
-        if candidate is None and (winner := winner_of(self)) is not None:
-            return winner
-        if candidate is None or not hasattr(self, "cv_results_"):
-            return int(RankedCandidates.of(self, None).ranked[0])
-        count = len(self.cv_results_["params"])
-        if not isinstance(candidate, Integral) or not 0 <= candidate < count:
-            raise ValueError(
-                f"candidate must be a row of cv_results_, from 0 to {count - 1}, not {candidate!r}."
-            )
-        return int(candidate) + rows_left_out(self)
 
     def corrected_score(
         self,
@@ -162,8 +205,11 @@ class AnalysisMixin:
             With ``estimate``, ``low``, ``high`` and ``best_score``.
         """
         validate_parameter_constraints(_CONSTRAINTS, locals(), "corrected_score")
-        candidates, random = RankedCandidates.of(self, metric), check_random_state(random_state)
-        measure, ranked = candidates.measure(X, y, params), candidates.ranked.tolist()
+        candidates, random = (
+            RankedCandidates.of(self._search_result(), metric),
+            check_random_state(random_state),
+        )
+        measure, ranked = candidates.measure(self._fit_inputs(X, y, params)), candidates.ranked.tolist()
         resampled: Any
         if measure is None:
             resampled, count = "folds", candidates.scores.shape[1]
@@ -179,7 +225,7 @@ class AnalysisMixin:
         return corrected_score.CorrectedScore(*bounds, best, confidence, len(ranked), resampled)
 
     def compare(
-        self: Any,
+        self,
         X: Any = None,
         y: Any = None,
         *,
@@ -205,37 +251,13 @@ class AnalysisMixin:
             The finished candidates, best first, indexed by their row in ``cv_results_``. The columns are
             ``params``, ``mean``, ``behind``, ``standard_error`` (of that gap), ``p_value`` and ``tied``.
         """
-        import pandas as pd
-
         validate_parameter_constraints(_CONSTRAINTS, locals(), "compare")
-        candidates = RankedCandidates.of(self, metric)
-        scores = candidates.scores[candidates.ranked]
-        gaps, folds = scores[0] - scores, scores.shape[1]
-        if folds > 1:
-            overlap = self._memory.test_to_train[round_of(self, candidates.ranked[0])]
-            errors, freedom = gaps.std(axis=1, ddof=1) * np.sqrt(1 / folds + overlap), folds - 1
-        else:
-            resampled = candidates.resampled(X, y, params)
-            errors, freedom = np.nanstd(resampled[0] - resampled, axis=1), RESAMPLES
-        behind = gaps.mean(axis=1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            p_values = np.where(behind > 0, 2 * stats.t.sf(behind / errors, freedom), 1.0)
-        columns = {
-            "params": [all_results(self)["params"][index] for index in candidates.ranked],
-            "mean": scores.mean(axis=1),
-        }
-        columns |= {
-            "behind": behind,
-            "standard_error": errors,
-            "p_value": p_values,
-            "tied": p_values >= alpha,
-        }
-        return pd.DataFrame(
-            columns, index=pd.Index(candidates.ranked - rows_left_out(self), name="candidate")
-        )
+        candidates = RankedCandidates.of(self._search_result(), metric)
+        inputs = self._fit_inputs(X, y, params) if self.n_splits_ == 1 else None
+        return compare_with_best(candidates, alpha, inputs)
 
     def simplest(
-        self: Any, by: By = None, X: Any = None, y: Any = None, *, metric: str | None = None, **params: Any
+        self, by: By = None, X: Any = None, y: Any = None, *, metric: str | None = None, **params: Any
     ) -> dict[str, Any]:
         """The parameters of the simplest candidate within one standard error of the best.
 
@@ -246,13 +268,13 @@ class AnalysisMixin:
         X, y, metric, **params
             As for :meth:`compare`.
         """
-        candidates = RankedCandidates.of(self, metric)
+        candidates = RankedCandidates.of(self._search_result(), metric)
         if candidates.scores.shape[1] > 1:
             error = standard_error(candidates.scores[candidates.ranked[0]])
         else:
-            error = float(np.nanstd(candidates.resampled(X, y, params)[0]))
-        index = simplest_within(all_results(self), candidates.metric, candidates.ranked, error, by)
-        return dict(all_results(self)["params"][index])
+            error = float(np.nanstd(candidates.resampled(self._fit_inputs(X, y, params))[0]))
+        tried, means = candidates.result.params, candidates.scores.mean(axis=1)
+        return dict(tried[simplest_within(tried, means, candidates.ranked, error, by)])
 
     def ensemble(
         self, X: Any, y: Any, *, metric: str | None = None, max_members: int = 10, **params: Any
@@ -274,10 +296,17 @@ class AnalysisMixin:
             scikit-learn's own, fitted. Each member is named by its row in ``cv_results_``.
         """
         validate_parameter_constraints(_CONSTRAINTS, locals(), "ensemble")
-        if X is None or y is None:
+        candidates = RankedCandidates.of(self._search_result(), metric)
+        if y is None or (inputs := self._fit_inputs(X, y, params)) is None:
             raise ValueError("A blend is fitted on X and y, so both are needed.")
-        candidates = RankedCandidates.of(self, metric)
-        tested = candidates.predictions(X, y, params)
-        return blend(
-            self, candidates.ranked, tested, candidates.scorer, candidates.labels(tested), max_members
-        )
+        return blend(candidates, inputs, max_members)
+
+
+def _candidate(result: SearchResult, row: int | None) -> int:
+    """The candidate in a row of ``cv_results_``. None is the winner, or else the best so far."""
+    if row is None:
+        return int(RankedCandidates.of(result, None).ranked[0]) if result.winner is None else result.winner
+    count = len(result.params) - result.first_row
+    if not isinstance(row, Integral) or not 0 <= row < count:
+        raise ValueError(f"candidate must be a row of cv_results_, from 0 to {count - 1}, not {row!r}.")
+    return int(row) + result.first_row

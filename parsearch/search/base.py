@@ -166,7 +166,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         self.multimetric_ = session.history.multimetric
         self.history_ = session.history
         self.work_ = session.work
-        self._memory.conclude(run)
+        self._memory.conclude(session, self.n_splits_, run._split_params.get("groups"))
 
     def _choose(self, run: SearchRun, metric: Any) -> None:
         results = self.cv_results_

@@ -9,7 +9,7 @@ from parsearch._compat.sklearn import report_fit_failures
 from parsearch.core import specs
 from parsearch.core.records import REFIT, Ask, Candidate, Outcome, Request
 from parsearch.core.specs import last_step
-from parsearch.results.cv_results import cv_results
+from parsearch.results.search_result import SearchResult
 from parsearch.runtime.inputs import splittable
 from parsearch.runtime.session import Session, check_size
 from parsearch.runtime.settings import Settings
@@ -112,15 +112,15 @@ class SearchRun:
         return self.results()
 
     def results(self) -> dict[str, Any]:
-        return cv_results(
+        return SearchResult(
             self.session.history,
             [candidate.params for candidate in self.session.candidates],
             self.search.n_splits_,
             train_scores=self.ask.train_scores,
             extra=self.extra,
             raced_out=self.raced_out,
-            flagged=bool(self.search.race or self.search.time_budget),
-        )
+            always_status=bool(self.search.race or self.search.time_budget),
+        ).cv_results()
 
     def refit(self, index: int, context: Any) -> Outcome:
         """Fit a candidate on every row."""

@@ -83,7 +83,9 @@ def test_stored_predictions_give_the_scores_of_the_search(classes, names, weight
     search = GridSearchCV(model, {}, scoring=names.split(), refit=False, pos_label=positive, cv=3, n_jobs=1)
     search.fit(*data, **params)
     for name in names.split():
-        measure = RankedCandidates.of(search, name).measure(*data, params)
+        measure = RankedCandidates.of(search._search_result(), name).measure(
+            search._fit_inputs(*data, params)
+        )
         ((_, method, response),) = measure.tested.of([0], methods_of(measure.scorer), measure.labels)
         assert measure.mean_over_folds(method, response) == pytest.approx(
             search.cv_results_[f"mean_test_{name}"][0]
