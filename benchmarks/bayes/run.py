@@ -145,19 +145,22 @@ def suggestion_costs() -> None:
     from parsearch.spaces.parsing import read_spaces
     from parsearch.strategies.bayes.improvement import ExpectedImprovement
     from parsearch.strategies.bayes.proposer import Proposer
-    from parsearch.strategies.bayes.strategy import BOLD
-    from parsearch.strategies.racing.standings import Standings
+    from parsearch.strategies.bayes.strategy import AGGRESSIVE_RULE
+    from parsearch.strategies.racing.fold_scores import FoldScores
 
     rows = []
     for observations in (100, 2000):
         spaces = read_spaces({f"x{axis}": (0.0, 1.0) for axis in range(6)})
-        proposer, standings = Proposer(spaces, 9999, observations, ExpectedImprovement, 0), Standings(1, BOLD)
+        proposer, fold_scores = (
+            Proposer(spaces, 9999, observations, ExpectedImprovement, 0),
+            FoldScores(1, AGGRESSIVE_RULE),
+        )
         times = []
         for _ in range(observations + 56):
             start = time.process_time()
-            point = proposer.propose(standings.estimates()).settings[0][0]
+            point = proposer.propose(fold_scores.estimates()).settings[0][0]
             times.append(time.process_time() - start)
-            standings.add(standings.enter(1, related=True)[0], 0, -hart6(point))
+            fold_scores.add(fold_scores.enter(1, related=True)[0], 0, -hart6(point))
         times = times[observations:]
         rows.append([f"parsearch at {observations}", f"{np.mean(times):.4f}", f"{max(times):.4f}"])
     points = np.random.default_rng(0).random((100, 6))

@@ -8,21 +8,22 @@ from typing import Any
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 
 from parsearch._compat.sklearn import VERSION
+from parsearch.automl.candidates import Family
 from parsearch.automl.preparation import names_of, width
 from parsearch.automl.problem import Problem
-from parsearch.automl.spaces import Family, Range
 from parsearch.automl.target import needs_probabilities
+from parsearch.spaces.axes import Range
 from parsearch.tables.errors import InputError, unknown
 
 # A default search is sized from estimates of its cost and not by the clock, so that it repeats exactly on any
 # machine. The estimates are rough CPU seconds for one fit, and only their order of magnitude matters.
-_BUDGET = 50.0
+_BUDGET_SECONDS = 50.0
 _MANY_ROWS = 50_000
 _MAX_BOOSTED_CLASSES = 50
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _TableShape:
     """What the spaces and the cost estimates depend on."""
 
     problem: Problem
@@ -36,17 +37,17 @@ class _Shape:
         return classifier if self.problem.classifying else regressor
 
     @property
-    def weights(self) -> dict[str, list[Any]]:
+    def class_weights(self) -> dict[str, list[Any]]:
         """Weighting the classes pays only where the metric counts small classes as much as large ones."""
         even = self.problem.scoring.startswith(("balanced", "f1", "recall", "jaccard"))
         return {"class_weight": ["balanced", None]} if even else {}
 
     @property
-    def first_weight(self) -> dict[str, Any]:
-        return {name: values[0] for name, values in self.weights.items()}
+    def first_class_weight(self) -> dict[str, Any]:
+        return {name: values[0] for name, values in self.class_weights.items()}
 
 
-def _boosting(shape: _Shape) -> tuple[Family, float]:
+def _boosting(shape: _TableShape) -> tuple[Family, float]:
     kind = shape.pick(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
     categories = list(range(len(names_of(shape.problem.features, "category"))))
     space: dict[str, Any] = {
@@ -57,7 +58,7 @@ def _boosting(shape: _Shape) -> tuple[Family, float]:
         "l2_regularization": Range(0.001, 10.0, log=True),
         "max_iter": [50, 100, 200, 300],
         "early_stopping": [False],
-        **shape.weights,
+        **shape.class_weights,
     }
     grid: dict[str, Any] = {
         "learning_rate": [0.04, 0.1],
@@ -65,16 +66,16 @@ def _boosting(shape: _Shape) -> tuple[Family, float]:
         "max_iter": [50, 100, 200, 300],
     }
     start = {"learning_rate": 0.07, "max_leaf_nodes": 20, "min_samples_leaf": 10, "max_features": 0.5}
-    start |= {"max_iter": 200, "early_stopping": False, **shape.first_weight}
+    start |= {"max_iter": 200, "early_stopping": False, **shape.first_class_weight}
     if shape.rows > _MANY_ROWS:
         start |= {"learning_rate": 0.1, "max_leaf_nodes": 63, "min_samples_leaf": 40}
     estimator = kind(categorical_features=categories or None)
-    grid |= {"early_stopping": [False], **shape.weights}
+    grid |= {"early_stopping": [False], **shape.class_weights}
     cost = shape.outputs * (0.1 + shape.columns * (0.004 + shape.rows * 8e-7))
     return Family("boosting", estimator, "trees", space, [{}, start], "max_iter", 12, grid), cost
 
 
-def _linear(shape: _Shape) -> tuple[Family, float]:
+def _linear(shape: _TableShape) -> tuple[Family, float]:
     cost = 0.01 + shape.rows * shape.scaled_columns * shape.outputs * 6e-8
     if not shape.problem.classifying:
         alphas = {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0]}
@@ -82,14 +83,14 @@ def _linear(shape: _Shape) -> tuple[Family, float]:
     name, (low, start, high) = "C", (1.0, 20.0, 100.0) if shape.text else (0.01, 1.0, 100.0)
     if VERSION >= (1, 10):  # Its inverse has taken the place of C.
         name, low, start, high = "alpha", 1 / high, 1 / start, 1 / low
-    space: dict[str, Any] = {name: Range(low, high, log=True), **shape.weights}
-    starts = [{name: start, **shape.first_weight}]
+    space: dict[str, Any] = {name: Range(low, high, log=True), **shape.class_weights}
+    starts = [{name: start, **shape.first_class_weight}]
     return Family(
         "linear", linear_model.LogisticRegression(max_iter=500), "scaled", space, starts, draws=5
     ), cost
 
 
-def _forest(shape: _Shape, name: str = "forest") -> tuple[Family, float]:
+def _forest(shape: _TableShape, name: str = "forest") -> tuple[Family, float]:
     kinds = {
         "forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
         "extra-trees": (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
@@ -100,38 +101,40 @@ def _forest(shape: _Shape, name: str = "forest") -> tuple[Family, float]:
     space: dict[str, Any] = {
         "max_features": Range(most / 5, most),
         "min_samples_leaf": Range(smallest, 10 * smallest, log=True),
-        **shape.weights,
+        **shape.class_weights,
     }
-    leaf = 4 if shape.weights else shape.pick(1, 3)
+    leaf = 4 if shape.class_weights else shape.pick(1, 3)
     start = {"max_features": round(most * shape.pick(0.35, 0.5), 3), "min_samples_leaf": leaf * smallest}
     estimator = shape.pick(*kinds[name])(n_estimators=150 if shape.rows < 10_000 else 100)
     cost = 0.15 + shape.rows * sqrt(shape.columns) * 2e-5
-    return Family(name, estimator, "trees", space, [start | shape.first_weight], draws=3), cost
+    return Family(name, estimator, "trees", space, [start | shape.first_class_weight], draws=3), cost
 
 
-def _svm(shape: _Shape) -> tuple[Family, float]:
+def _svm(shape: _TableShape) -> tuple[Family, float]:
     problem = shape.problem
     # In regression, C and epsilon are in the units of the target.
     unit = 1.0 if problem.classifying else float(f"{problem.y.iloc[problem.split.train].std() or 1:.1g}")
-    margin = {} if problem.classifying else {"epsilon": 0.1 * unit}
+    epsilon = {} if problem.classifying else {"epsilon": 0.1 * unit}
     space: dict[str, Any]
     if shape.text:
-        estimator = shape.pick(svm.LinearSVC, svm.LinearSVR)(**margin)
-        space = {"C": Range(0.1 * unit, 4.0 * unit, log=True), **shape.weights}
+        estimator = shape.pick(svm.LinearSVC, svm.LinearSVR)(**epsilon)
+        space = {"C": Range(0.1 * unit, 4.0 * unit, log=True), **shape.class_weights}
         cost = 0.01 + shape.rows * shape.scaled_columns * (4 + shape.outputs) * 1e-8
         return Family(
-            "svm", estimator, "scaled", space, [{"C": 0.5 * unit, **shape.first_weight}], draws=3
+            "svm", estimator, "scaled", space, [{"C": 0.5 * unit, **shape.first_class_weight}], draws=3
         ), cost
     gamma = 1 / shape.columns
     space = {"C": Range(0.3 * unit, 100.0 * unit, log=True), "gamma": Range(gamma / 10, gamma * 3, log=True)}
-    start = {"C": shape.pick(10.0, 2 * unit), "gamma": float(f"{gamma:.3g}"), **shape.first_weight}
-    estimator = shape.pick(svm.SVC, svm.SVR)(**margin)
+    start = {"C": shape.pick(10.0, 2 * unit), "gamma": float(f"{gamma:.3g}"), **shape.first_class_weight}
+    estimator = shape.pick(svm.SVC, svm.SVR)(**epsilon)
     tighter = start | {"C": 3 * start["C"], "gamma": float(f"{2 * gamma:.3g}")}
     cost = 0.01 + shape.rows**2 * (shape.pick(1.2e-8, 3e-8) + shape.scaled_columns * 2e-10)
-    return Family("svm", estimator, "scaled", {**space, **shape.weights}, [start, tighter], draws=8), cost
+    return Family(
+        "svm", estimator, "scaled", {**space, **shape.class_weights}, [start, tighter], draws=8
+    ), cost
 
 
-def _neighbours(shape: _Shape) -> tuple[Family, float]:
+def _neighbours(shape: _TableShape) -> tuple[Family, float]:
     estimator = shape.pick(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)()
     fewest = min(len(train) for train, _ in shape.problem.split.folds)
     sizes = [size for size in (1, 5, 15, 40) if size <= fewest]
@@ -141,7 +144,7 @@ def _neighbours(shape: _Shape) -> tuple[Family, float]:
     return Family("neighbours", estimator, "scaled", space, [start], "n_neighbors", 1), cost
 
 
-def _adaboost(shape: _Shape) -> tuple[Family, float]:
+def _adaboost(shape: _TableShape) -> tuple[Family, float]:
     member = shape.pick(tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)()
     estimator = shape.pick(ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)(
         member.set_params(max_depth=4)
@@ -156,7 +159,7 @@ def _adaboost(shape: _Shape) -> tuple[Family, float]:
     return Family("adaboost", estimator, "filled", space, [start], "n_estimators", 2), cost
 
 
-def _bagging(shape: _Shape) -> tuple[Family, float]:
+def _bagging(shape: _TableShape) -> tuple[Family, float]:
     estimator = shape.pick(ensemble.BaggingClassifier, ensemble.BaggingRegressor)(n_estimators=50)
     space: dict[str, Any] = {"max_samples": Range(0.3, 1.0), "max_features": Range(0.4, 1.0)}
     start = {"max_samples": 0.7, "max_features": 0.8}
@@ -166,7 +169,7 @@ def _bagging(shape: _Shape) -> tuple[Family, float]:
 
 
 # Each family's builder and its share of the budget, most often best first.
-_BUILT_IN: dict[str, tuple[Callable[[_Shape], tuple[Family, float]], float]] = {
+_BUILT_IN: dict[str, tuple[Callable[[_TableShape], tuple[Family, float]], float]] = {
     "boosting": (_boosting, 0.4),
     "linear": (_linear, 0.05),
     "svm": (_svm, 0.2),
@@ -186,7 +189,7 @@ _ALIASES |= {
 
 def choose_families(problem: Problem, asked: Sequence[str | Family], notes: list[str]) -> list[Family]:
     """Return the families asked for, or else the built-in ones that suit the table and are quick enough."""
-    shape = _Shape(
+    shape = _TableShape(
         problem,
         rows=max(len(train) for train, _ in problem.split.folds),
         columns=width(problem, "trees"),
@@ -203,7 +206,7 @@ def choose_families(problem: Problem, asked: Sequence[str | Family], notes: list
     for name in names:
         build, share = _BUILT_IN[name]
         family, cost = build(shape)
-        affordable = _BUDGET * share / total / (cost * len(problem.split.folds))
+        affordable = _BUDGET_SECONDS * share / total / (cost * len(problem.split.folds))
         # Boosting earns its cost at any number of rows, but it grows a tree for each class in every round.
         essential = name == "linear" or (name == "boosting" and shape.outputs <= _MAX_BOOSTED_CLASSES)
         if not asked and affordable < 0.4 and not essential:
@@ -221,7 +224,7 @@ def choose_families(problem: Problem, asked: Sequence[str | Family], notes: list
             raise InputError(
                 f"{problem.scoring} needs probabilities, which the model {family.name} does not give."
             )
-        _seed(family.estimator, problem.seed)
+        _set_seed(family.estimator, problem.seed)
     return families
 
 
@@ -236,6 +239,6 @@ def _can_be_scored(family: Family, problem: Problem) -> bool:
     return not needs_probabilities(problem.scoring) or hasattr(family.estimator, "predict_proba")
 
 
-def _seed(estimator: Any, seed: int) -> None:
+def _set_seed(estimator: Any, seed: int) -> None:
     if estimator.get_params(deep=False).get("random_state", seed) is None:
         estimator.set_params(random_state=seed)

@@ -20,8 +20,8 @@ from parsearch.automl.problem import Problem
 from parsearch.tables.options import Column, ColumnType
 
 Preparation = Literal["scaled", "trees", "filled", "none"]
-"""``scaled`` suits linear models and distances, ``trees`` keeps gaps as NaN, and ``filled`` is ``trees``
-without gaps."""
+"""``scaled`` suits linear models and distances, ``trees`` keeps missing values as NaN, and ``filled`` is
+``trees`` with missing values imputed."""
 
 _MIN_VALUES = 10
 _MAX_ONE_HOT = 100
@@ -41,17 +41,17 @@ def prepare(problem: Problem, style: Preparation) -> Any:
     # Histogram boosting fails on a column with no values, so one that nearly lacks them in a fold is filled.
     known = problem.X.notna().to_numpy()[problem.split.train]
     fewest = np.min([known[train].sum(axis=0) for train, _ in problem.split.folds], axis=0)
-    scarce = set(problem.X.columns[fewest < _MIN_VALUES]) if style == "trees" else set()
+    mostly_missing = set(problem.X.columns[fewest < _MIN_VALUES]) if style == "trees" else set()
     numbers = names_of(problem.features, "number")
-    if usual := [name for name in numbers if name not in scarce]:
-        finish = _finish(style)
-        steps.append(("numbers", make_pipeline(*finish) if finish else "passthrough", usual))
-    if few := [name for name in numbers if name in scarce]:
-        steps.append(("scarce", make_pipeline(*_finish("filled")), few))
+    if usual := [name for name in numbers if name not in mostly_missing]:
+        numeric = _numeric_steps(style)
+        steps.append(("numbers", make_pipeline(*numeric) if numeric else "passthrough", usual))
+    if few := [name for name in numbers if name in mostly_missing]:
+        steps.append(("scarce", make_pipeline(*_numeric_steps("filled")), few))
     # A column's own name could clash with scikit-learn's "step__parameter" spelling.
     for position, column in enumerate(problem.features):
         if column.type == "date":
-            date = _date(column, "filled" if column.name in scarce else style)
+            date = _date(column, "filled" if column.name in mostly_missing else style)
             steps.append((f"date{position}", date, column.name))
         elif column.type == "text":
             steps.append((f"text{position}", _text(problem, column, style), column.name))
@@ -80,7 +80,7 @@ def width(problem: Problem, style: Preparation) -> int:
     return max(int(total), 1)
 
 
-def _finish(style: Preparation) -> list[Any]:
+def _numeric_steps(style: Preparation) -> list[Any]:
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     return {"scaled": [fill, StandardScaler()], "filled": [fill]}.get(style, [])
 
@@ -104,7 +104,9 @@ def _date(column: Column, style: Preparation) -> Any:
     from skrub import DatetimeEncoder  # Slow to import, and a saved model needs it only if it has dates.
 
     parse = FunctionTransformer(pd.to_datetime, kw_args={"format": column.date_format or "ISO8601"})
-    return make_pipeline(parse, DatetimeEncoder(add_weekday=True, add_day_of_year=True), *_finish(style))
+    return make_pipeline(
+        parse, DatetimeEncoder(add_weekday=True, add_day_of_year=True), *_numeric_steps(style)
+    )
 
 
 def _text(problem: Problem, column: Column, style: Preparation) -> Any:

@@ -119,20 +119,20 @@ def _asked_task(question: Question) -> Task | None:
 
 def _split(table: Table, y: pd.Series, classifying: bool, question: Question, notes: list[str]) -> TableSplit:
     folds = question.folds or (5 if len(y) < _LARGE_TABLE else 3)
-    clock, remedy = None, "--group, --time"
+    times, options_hint = None, "--group, --time"
     if question.time:
         if table.columns[question.time].type not in ("date", "number"):
             raise InputError(
                 f"--time needs dates or numbers, and {quoted(question.time)} holds neither (--type)."
             )
-        clock, remedy = table.frame[question.time], "--holdout, --folds"
-    elif not question.group and not question.shuffle and (clock := find_time_order(table)) is not None:
-        remedy = "the rows are in that order; --shuffle splits at random"
+        times, options_hint = table.frame[question.time], "--holdout, --folds"
+    elif not question.group and not question.shuffle and (times := find_time_order(table)) is not None:
+        options_hint = "the rows are in that order; --shuffle splits at random"
 
-    if clock is not None:
-        split = split_by_time(clock.loc[y.index], question.holdout, folds)
+    if times is not None:
+        split = split_by_time(times.loc[y.index], question.holdout, folds)
     elif question.group:
-        groups, remedy = table.frame[question.group].loc[y.index], "--holdout, --folds"
+        groups, options_hint = table.frame[question.group].loc[y.index], "--holdout, --folds"
         split = split_by_group(y, groups, classifying, question.holdout, folds, question.seed)
     else:
         split = split_at_random(y, classifying, question.holdout, folds, question.seed)
@@ -146,6 +146,6 @@ def _split(table: Table, y: pd.Series, classifying: bool, question: Question, no
             )
     notes.append(
         f"Split {split.description}: {len(split.train):,} rows in {counted(len(split.folds), 'fold')}, "
-        f"and {len(split.holdout):,} held out ({remedy})."
+        f"and {len(split.holdout):,} held out ({options_hint})."
     )
     return split

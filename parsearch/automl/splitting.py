@@ -14,7 +14,7 @@ from parsearch.tables.reading import Table
 
 Rows = NDArray[np.intp]
 
-_MIN_MOMENTS = 12
+_MIN_DISTINCT_TIMES = 12
 _TIME_BLOCKS = 20
 
 
@@ -35,18 +35,18 @@ class TableSplit:
 def find_time_order(table: Table) -> pd.Series | None:
     """Return the date that the rows are sorted by, oldest or newest first, if there is one."""
     frame = table.frame
-    clocks = [frame[name] for name, column in table.columns.items() if column.type == "date"]
+    time_columns = [frame[name] for name, column in table.columns.items() if column.type == "date"]
     by_word = {name.lower(): name for name, column in table.columns.items() if column.type != "date"}
     if {"year", "month"} <= by_word.keys():
         names = [by_word[word] for word in ("year", "month", "day") if word in by_word]
         parts = [pd.to_numeric(frame[name], errors="coerce") for name in names]
         number = sum(part * weight for part, weight in zip(parts, (10_000, 100, 1), strict=False))
-        clocks.append(pd.Series(number, name=", ".join(names)))
-    for clock in clocks:
-        known = clock.dropna()
+        time_columns.append(pd.Series(number, name=", ".join(names)))
+    for times in time_columns:
+        known = times.dropna()
         ordered = known.is_monotonic_increasing or known.is_monotonic_decreasing
-        if ordered and len(known) >= 0.9 * len(clock) and known.nunique() >= _MIN_MOMENTS:
-            return clock.ffill().bfill()
+        if ordered and len(known) >= 0.9 * len(times) and known.nunique() >= _MIN_DISTINCT_TIMES:
+            return times.ffill().bfill()
     return None
 
 
@@ -63,7 +63,7 @@ def split_at_random(y: pd.Series, stratify: bool, holdout: float, folds: int, se
         raise InputError(f"There are too few rows for {folds} folds. Pass --folds {max(most, 2)} or fewer.")
     splitter = (StratifiedKFold if stratify else KFold)(folds, shuffle=True, random_state=seed)
     how = "at random, keeping the classes in proportion" if stratify else "at random"
-    return TableSplit(train, test, _cut(splitter, y.iloc[train]), np.arange(len(test)), how)
+    return TableSplit(train, test, _folds(splitter, y.iloc[train]), np.arange(len(test)), how)
 
 
 def split_by_group(
@@ -84,18 +84,18 @@ def split_by_group(
     # Balancing the classes takes a Python loop over the groups, and among many groups chance does as well.
     balance = stratify and len(names) <= 2000
     splitter = (StratifiedGroupKFold if balance else GroupKFold)(folds, shuffle=True, random_state=seed)
-    cuts = [cut for cut in _cut(splitter, y.iloc[train], codes[train]) if len(cut[1])]
+    cuts = [cut for cut in _folds(splitter, y.iloc[train], codes[train]) if len(cut[1])]
     return TableSplit(train, test, cuts, codes[test], f"by the groups in {quoted(groups.name)}")
 
 
-def split_by_time(clock: pd.Series, holdout: float, folds: int) -> TableSplit:
+def split_by_time(times: pd.Series, holdout: float, folds: int) -> TableSplit:
     """Hold out the latest rows, and test each fold on rows later than all that it was trained on."""
-    order = np.argsort(clock.to_numpy(), kind="stable")
-    moments = clock.to_numpy()[order]
+    order = np.argsort(times.to_numpy(), kind="stable")
+    sorted_times = times.to_numpy()[order]
     # Cuts fall only where the time changes, so that no moment is on both sides.
-    changes = np.flatnonzero(moments[1:] != moments[:-1]) + 1
+    changes = np.flatnonzero(sorted_times[1:] != sorted_times[:-1]) + 1
     if len(changes) < 3:
-        raise InputError(f"{quoted(clock.name)} has too few different values to split by time. It needs 4.")
+        raise InputError(f"{quoted(times.name)} has too few different values to split by time. It needs 4.")
 
     def nearest(allowed: Rows, position: float) -> int:
         return int(allowed[np.abs(allowed - position).argmin()])
@@ -106,11 +106,11 @@ def split_by_time(clock: pd.Series, holdout: float, folds: int) -> TableSplit:
     cuts = [(np.arange(start), np.arange(start, stop)) for start, stop in pairwise([*sorted(starts), end])]
     blocks = np.arange(len(order) - end) * _TIME_BLOCKS // (len(order) - end)
     return TableSplit(
-        order[:end], order[end:], cuts, blocks, f"by time ({clock.name}), with the latest rows held out"
+        order[:end], order[end:], cuts, blocks, f"by time ({times.name}), with the latest rows held out"
     )
 
 
-def _cut(splitter: KFold, y: pd.Series, groups: Rows | None = None) -> list[tuple[Rows, Rows]]:
+def _folds(splitter: KFold, y: pd.Series, groups: Rows | None = None) -> list[tuple[Rows, Rows]]:
     with warnings.catch_warnings():
         # A small class is absent from some test folds, but is still in every training fold.
         warnings.filterwarnings("ignore", "The least populated class")

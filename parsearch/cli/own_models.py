@@ -6,9 +6,11 @@ from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
+from parsearch.automl.candidates import Family
 from parsearch.automl.problem import Problem
-from parsearch.automl.spaces import Family, Range
 from parsearch.cli.settings import Bounds, OwnModel
+from parsearch.core.records import Estimator
+from parsearch.spaces.axes import Range
 from parsearch.tables.errors import InputError, quoted, unknown
 
 _DRAWS = 20
@@ -35,7 +37,7 @@ def _family(model: OwnModel, problem: Problem) -> Family:
     return Family(name, estimator, model.prepare, space, starts=() if space else ({},), draws=_DRAWS)
 
 
-def _instance(path: str, params: Mapping[str, Any]) -> Any:
+def _instance(path: str, params: Mapping[str, Any]) -> Estimator:
     try:
         kind = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from math import prod
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 import parsearch
+from parsearch.automl.candidates import Family, draw_candidates
 from parsearch.automl.preparation import prepare
 from parsearch.automl.problem import Problem
-from parsearch.automl.spaces import Family, Range, draw_proposals
 from parsearch.cli.failures import RunError
 from parsearch.cli.reporting import model_parameters
 from parsearch.cli.settings import MAX_CANDIDATES, RunSettings
 from parsearch.report.record import Entry
+from parsearch.spaces.sampling import Dimensions, count_points
 from parsearch.tables.errors import InputError, counted
 
 
@@ -27,20 +27,21 @@ class Plan:
         styles = dict.fromkeys(family.preparation for family in families)
         self._preparations = {style: prepare(problem, style) for style in styles}
         self._template = Pipeline([("prepare", "passthrough"), ("model", families[0].estimator)])
+        grids: list[tuple[Family, Dimensions]]
         if settings.search == "grid":
             if settings.n_iter:
                 raise InputError("--search grid tries every point, so it takes no --n-iter.")
             grids = [(family, family.grid_space()) for family in families]
-            self.size = sum(prod(map(len, grid.values())) for _, grid in grids)
+            self.size = count_points([family.grid_space() for family in families])
             if self.size > MAX_CANDIDATES:
                 raise InputError(f"The grid has {self.size:,} points, past the limit of {MAX_CANDIDATES:,}.")
         elif settings.search == "bayes":
-            grids = [(family, _dimensions(family)) for family in families]
+            grids = [(family, family.bayes_space()) for family in families]
             self.size = settings.n_iter or sum(family.draws for family in families)
         else:
-            proposals = draw_proposals(families, settings.n_iter, problem.seed)
+            candidates = draw_candidates(families, settings.n_iter, problem.seed)
             grids = [
-                (family, {name: [value] for name, value in params.items()}) for family, params in proposals
+                (family, {name: [value] for name, value in params.items()}) for family, params in candidates
             ]
             self.size = len(grids)
         self._grids = [self._space(family, grid) for family, grid in grids]
@@ -72,23 +73,9 @@ class Plan:
         name = next(family.name for family in self.families if family.estimator is params["model"])
         return Entry(name, model_parameters(params))
 
-    def _space(self, family: Family, space: Mapping[str, Any]) -> dict[str, Any]:
+    def _space(self, family: Family, space: Dimensions) -> dict[str, Any]:
         steps = {"prepare": [self._preparations[family.preparation]], "model": [family.estimator]}
         return steps | {f"model__{name}": values for name, values in space.items()}
-
-
-def _dimensions(family: Family) -> dict[str, Any]:
-    """Give a Bayesian search a family's space. It chooses the steps of a ladder itself."""
-    dimensions = {}
-    for name, values in family.space.items():
-        if name == family.shared_axis and not isinstance(values, Range) and len(values) > 1:
-            values = Range(min(values), max(values), log=True)
-        if isinstance(values, Range):
-            kind = parsearch.Integer if values.whole else parsearch.Real
-            dimensions[name] = kind(values.low, values.high, "log-uniform" if values.log else "uniform")
-        else:
-            dimensions[name] = list(values)
-    return dimensions
 
 
 @contextmanager

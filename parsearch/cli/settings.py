@@ -45,7 +45,7 @@ class Bounds(_Strict):
 
     @checks(mode="after")
     def _ordered(self) -> Self:
-        if not self.low < self.high < float("inf"):
+        if not -float("inf") < self.low < self.high < float("inf"):
             raise ValueError("low must be below high")
         if self.log and self.low <= 0:
             raise ValueError("a log range must lie above 0")

@@ -1,9 +1,7 @@
 """The five kinds of search, each made from one description of a space."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,24 +13,14 @@ from parsearch.search.base import Search
 from parsearch.search.bayes import BayesSearchCV
 from parsearch.search.grid import GridSearchCV, RandomizedSearchCV
 from parsearch.search.halving import HalvingRandomSearchCV
-from parsearch.spaces.axes import Axis, Choice
+from parsearch.spaces.axes import Axis
 from parsearch.spaces.parsing import read_spaces
-from parsearch.spaces.space import Space
+from parsearch.spaces.sampling import Grid, count_points, distributions, grid_within
 
 SEARCHES = ("grid", "random", "raced", "halving", "bayes")
 
 #: How many times larger than the other searches a grid may be.
 _MAX_GRID_EXCESS = 20
-
-
-@dataclass(frozen=True)
-class _Draws:
-    """An axis as a distribution for scikit-learn's sampler."""
-
-    axis: Axis
-
-    def rvs(self, random_state: Any) -> Any:
-        return self.axis.value(random_state.uniform())
 
 
 class Contenders:
@@ -65,56 +53,19 @@ class Contenders:
 
     def distributions(self) -> tuple[list[dict[str, Any]], int]:
         """The spaces as a random search takes them, and how many candidates it can draw."""
-        drawn = [dict(zip(each.names, map(_distribution, each.axes), strict=True)) for each in self._spaces]
-        if any(isinstance(values, _Draws) for each in drawn for values in each.values()):
+        drawn: list[dict[str, Any]] = [distributions(space) for space in self._spaces]
+        if any(isinstance(values, Axis) for each in drawn for values in each.values()):
             return drawn, self.n_iter
-        return drawn, min(self.n_iter, _count_points(drawn))
+        return drawn, min(self.n_iter, count_points(drawn))
 
-    def grids(self) -> list[dict[str, list[Any]]]:
-        grids = [_grid(space, self.n_iter / len(self._spaces)) for space in self._spaces]
-        if (points := _count_points(grids)) > _MAX_GRID_EXCESS * self.n_iter:
+    def grids(self) -> list[Grid]:
+        grids = [grid_within(space, self.n_iter / len(self._spaces)) for space in self._spaces]
+        if (points := count_points(grids)) > _MAX_GRID_EXCESS * self.n_iter:
             raise ValueError(
                 f"The smallest grid over this space has {points:,} points, where the other searches try "
                 f"{self.n_iter:,}. Leave 'grid' out of searches, or raise n_iter."
             )
         return grids
-
-
-def _count_points(grids: Sequence[Mapping[str, Sequence[Any]]]) -> int:
-    return sum(prod(map(len, grid.values())) for grid in grids)
-
-
-def _middles(count: int) -> list[float]:
-    """The middles of equal parts of an axis. Its ends would make a coarse grid look worse than it is."""
-    return [(part + 0.5) / count for part in range(count)]
-
-
-def _distribution(axis: Axis) -> Any:
-    """Equally likely values stay a list, which is drawn from without repeats."""
-    if isinstance(axis, Choice):
-        count = len(axis.values)
-        if np.allclose([axis.level(at) for at in range(count)], _middles(count)):
-            return axis.values
-    return _Draws(axis)
-
-
-def _grid(space: Space, budget: float) -> dict[str, list[Any]]:
-    """Every listed value, and as many values of each range as fit the budget, but at least two."""
-    counts = [len(axis.values) if isinstance(axis, Choice) else min(axis.size or 2, 2) for axis in space.axes]
-    while growing := [
-        at
-        for at, axis in enumerate(space.axes)
-        if counts[at] != axis.size and prod(counts) // counts[at] * (counts[at] + 1) <= budget
-    ]:
-        counts[min(growing, key=counts.__getitem__)] += 1
-    return {name: _levels(axis, n) for name, axis, n in zip(space.names, space.axes, counts, strict=True)}
-
-
-def _levels(axis: Axis, count: int) -> list[Any]:
-    if isinstance(axis, Choice):
-        return axis.values
-    positions = map(axis.level, range(count)) if count == axis.size else _middles(count)
-    return list(dict.fromkeys(map(axis.value, positions)))
 
 
 def _uncached(value: Any) -> Any:

@@ -21,8 +21,8 @@ from parsearch.spaces.parsing import read_spaces, with_starts
 from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.improvement import ExpectedImprovement
 from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
-from parsearch.strategies.bayes.strategy import BOLD, Bayes, Trial
-from parsearch.strategies.racing.standings import Standings
+from parsearch.strategies.bayes.strategy import AGGRESSIVE_RULE, BayesStrategy, Trial
+from parsearch.strategies.racing.fold_scores import FoldScores
 
 Callback = Callable[[Any], object]
 
@@ -180,9 +180,9 @@ class BayesSearchCV(Search):
         """Proposals as they would be with no results, since the real ones cannot be known beforehand."""
         _, proposer = self._proposer(seed=0)
         planned: list[Mapping[str, Any]] = []
-        standings = Standings(1, BOLD)
-        while proposal := proposer.propose(standings.estimates()):
-            standings.enter(len(proposal.settings), related=True)
+        fold_scores = FoldScores(1, AGGRESSIVE_RULE)
+        while proposal := proposer.propose(fold_scores.estimates()):
+            fold_scores.enter(len(proposal.settings), related=True)
             planned += [params for _, params in proposal.settings]
         return planned
 
@@ -209,7 +209,7 @@ class BayesSearchCV(Search):
                 params, run.hooks(context, folds, len(session.candidates) * len(folds))
             )
 
-        def should_stop(strategy: Bayes, trial: Trial) -> bool:
+        def should_stop(strategy: BayesStrategy, trial: Trial) -> bool:
             from parsearch.strategies.bayes.skopt_adapter import optimize_result
 
             result = optimize_result(spaces[trial.space], *strategy.findings(trial.space), with_model=False)
@@ -217,7 +217,9 @@ class BayesSearchCV(Search):
             return any(answers)
 
         config = race_config(run, folds, repeatable=self.random_state is not None)
-        strategy = Bayes(config, proposer, register, self.race, should_stop if self._stoppers else None)
+        strategy = BayesStrategy(
+            config, proposer, register, self.race, should_stop if self._stoppers else None
+        )
         try:
             run.out_of_time = not session.run(strategy)
         finally:

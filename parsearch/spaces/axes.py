@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from parsearch.core.keys import Describer
 from parsearch.core.records import Array
@@ -19,6 +20,8 @@ def is_number(value: Any) -> bool:
 
 
 class Axis(ABC):
+    """Converts between a parameter's values and positions. A random search can draw from it too."""
+
     #: Whether neighbouring positions have similar values.
     ordered = True
     #: How many values there are. None for a continuum.
@@ -38,6 +41,10 @@ class Axis(ABC):
     @abstractmethod
     def level(self, number: int) -> float:
         """The position of one of `size` values."""
+
+    def rvs(self, random_state: int | np.random.RandomState | None = None) -> Any:
+        """One random value. It is what scikit-learn's sampler asks of a distribution."""
+        return self.value(check_random_state(random_state).uniform())
 
 
 class Numbers(Axis):
@@ -70,7 +77,14 @@ class Numbers(Axis):
 
 
 class Range(Numbers):
-    def __init__(self, low: float, high: float, log: bool, whole: bool) -> None:
+    """Numbers from ``low`` to ``high``, evenly spread, or by ratio if ``log``.
+
+    Unless ``whole`` says otherwise, they are integers if both bounds are.
+    """
+
+    def __init__(self, low: float, high: float, log: bool = False, whole: bool | None = None) -> None:
+        if whole is None:
+            whole = isinstance(low, Integral) and isinstance(high, Integral)
         if not (np.isfinite([low, high]).all() and low < high):
             raise ValueError(f"a range needs finite bounds with low < high, not {low} and {high}")
         if log and low <= 0:
@@ -88,6 +102,18 @@ class Range(Numbers):
 
     def positions(self, numbers: Array) -> Array:
         return ((np.log(numbers) if self.log else numbers) - self._start) / (self._stop - self._start)
+
+    def rounded(self, position: float) -> float:
+        """The value at a position, to three digits, which are easier to read and to type."""
+        if self.whole:
+            # Just under a half, so that neither end rounds to a number outside the range.
+            return round(Range(self.low - 0.499, self.high + 0.499, self.log).value(position))
+        value = float(self.high if position else self.low) if position in (0, 1) else self.value(position)
+        short = float(f"{value:.3g}")
+        return short if self.low <= short <= self.high else value
+
+    def __repr__(self) -> str:
+        return f"Range({self.low!r}, {self.high!r}, log={self.log}, whole={self.whole})"
 
 
 class Quantiles(Numbers):

@@ -1,4 +1,4 @@
-"""Reads a Bayesian search's ``search_spaces`` and ``initial_points``."""
+"""Turns the spaces and initial points that users write into `Space` objects."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -14,10 +14,11 @@ from parsearch.spaces.axes import Axis, Choice, Numbers, Quantiles, Range, is_nu
 from parsearch.spaces.space import Space
 
 _PRIORS = ("uniform", "log-uniform")
-_DRAWS = 200
+_SAMPLED_VALUES = 200
 
 
 def read_spaces(search_spaces: Any, seed: int = 0) -> list[Space]:
+    """``seed`` is for a distribution that can only be sampled, which is replaced by a list of its draws."""
     entries = [search_spaces] if isinstance(search_spaces, Mapping) else list(search_spaces)
     if not entries or not search_spaces:
         raise ValueError("search_spaces is empty. Give a dict from parameter names to their values.")
@@ -40,6 +41,8 @@ def read_spaces(search_spaces: Any, seed: int = 0) -> list[Space]:
 
 
 def _axis(dimension: Any, seed: int) -> Axis:
+    if isinstance(dimension, Axis):
+        return dimension
     if hasattr(dimension, "categories") and hasattr(dimension, "prior"):
         return Choice(dimension.categories, dimension.prior)
     if hasattr(dimension, "low") and hasattr(dimension, "prior"):
@@ -49,18 +52,17 @@ def _axis(dimension: Any, seed: int) -> Axis:
         return Quantiles(dimension)
     if hasattr(dimension, "rvs"):
         random = np.random.RandomState(seed)
-        return Choice([dimension.rvs(random_state=random) for _ in range(_DRAWS)])
+        return Choice([dimension.rvs(random_state=random) for _ in range(_SAMPLED_VALUES)])
     if isinstance(dimension, np.ndarray) and dimension.ndim == 1:
         return Choice(dimension.tolist())
     if isinstance(dimension, str) or not isinstance(dimension, Sequence):
         raise ValueError("give a Real, an Integer, a Categorical, a scipy distribution or a list of values")
     bounds, rest = dimension[:2], dimension[2:]
     if len(bounds) == 2 and all(map(is_number, bounds)):
-        worded = len(rest) in (1, 2) and isinstance(rest[0], str)
-        if (worded and rest[0] in _PRIORS) or (isinstance(dimension, tuple) and not rest):
-            whole = all(isinstance(bound, Integral) for bound in bounds)
-            return Range(bounds[0], bounds[1], "log-uniform" in rest[:1], whole)
-        if worded and "uniform" in rest[0].lower():
+        has_prior = len(rest) in (1, 2) and isinstance(rest[0], str)
+        if (has_prior and rest[0] in _PRIORS) or (isinstance(dimension, tuple) and not rest):
+            return Range(bounds[0], bounds[1], log="log-uniform" in rest[:1])
+        if has_prior and "uniform" in rest[0].lower():
             raise ValueError(f"the prior must be one of {_PRIORS}")
         if not rest and not (all(isinstance(bound, Integral) for bound in bounds) and np.ptp(bounds) <= 1):
             warnings.warn(
@@ -78,24 +80,26 @@ def with_starts(spaces: list[Space], estimator: Estimator, given: Sequence[Mappi
     for params in given:
         if not isinstance(params, Mapping):
             raise TypeError(f"initial_points must be a list of dicts, but holds {params!r}.")
-        strays = [_strays(space, params) for space in spaces]
-        if all(strays):
-            name = min(strays, key=len)[0]
+        outside = [_names_outside(space, params) for space in spaces]
+        if all(outside):
+            name = min(outside, key=len)[0]
             raise ValueError(f"The initial point {params!r} is in no search space, because of its {name}.")
-        at = strays.index([])
-        starts[at].append(_completed(spaces[at], estimator, params))
+        at = outside.index([])
+        starts[at].append(_complete_point(spaces[at], estimator, params))
     return [
-        replace(space, starts=[*own, _completed(space, estimator, {})])
+        replace(space, starts=[*own, _complete_point(space, estimator, {})])
         for space, own in zip(spaces, starts, strict=True)
     ]
 
 
-def _strays(space: Space, params: Mapping[str, Any]) -> list[str]:
+def _names_outside(space: Space, params: Mapping[str, Any]) -> list[str]:
     axes = dict(zip(space.names, space.axes, strict=True))
     return [name for name, value in params.items() if name not in axes or axes[name].locate(value) is None]
 
 
-def _completed(space: Space, estimator: Estimator, given: Mapping[str, Any]) -> tuple[Array, dict[str, Any]]:
+def _complete_point(
+    space: Space, estimator: Estimator, given: Mapping[str, Any]
+) -> tuple[Array, dict[str, Any]]:
     """Parameters that are not given take the estimator's value, the nearest to it, or else the middle one."""
     point = space.snap(np.full((1, len(space.axes)), 0.5))[0]
     params = {**space.params(point), **given}
@@ -106,8 +110,8 @@ def _completed(space: Space, estimator: Estimator, given: Mapping[str, Any]) -> 
         value: Any = own.get(name)
         if isinstance(axis, Numbers) and is_number(value) and name not in given:
             # A whole number may mean a count where the axis holds shares, and the other way about.
-            alike = axis.whole == isinstance(value, Integral)
-            value = min(max(value, axis.value(0)), axis.value(1)) if alike else None
+            same_kind = axis.whole == isinstance(value, Integral)
+            value = min(max(value, axis.value(0)), axis.value(1)) if same_kind else None
         if (position := axis.locate(value)) is not None:
             point[at] = position
             exact = isinstance(axis, Numbers) and not axis.whole

@@ -10,6 +10,7 @@ import numpy as np
 from parsearch.core.records import Array
 from parsearch.spaces.axes import Axis, Numbers
 
+# Where a fit's further candidates lie on a shared axis: at fractions of its own value, or on both sides.
 _SIZE_RATIOS = np.array([0.8, 0.62, 0.45, 0.25])
 _OFFSETS = np.array([-0.3, -0.15, -0.05, 0.05, 0.15, 0.3])
 
@@ -29,6 +30,8 @@ class SharedAxis:
 
 @dataclass(frozen=True, eq=False)
 class Space:
+    """Each parameter is an axis, and a point has a position from 0 to 1 on each."""
+
     names: Sequence[str]
     axes: Sequence[Axis]
     #: The exact number of proposals to make here. None shares a budget with the other spaces.
@@ -62,7 +65,7 @@ class Space:
                 point.append(axis.level(level))
             yield np.array(point)
 
-    def rungs(self, point: Array, params: Mapping[str, Any]) -> list[tuple[Array, dict[str, Any]]]:
+    def shared_points(self, point: Array, params: Mapping[str, Any]) -> list[tuple[Array, dict[str, Any]]]:
         """The further points, with their parameters, that the fit for this one answers."""
         shared_axis = self.shared_axis
         if shared_axis is None or not shared_axis.applies(params):
@@ -76,4 +79,4 @@ class Space:
             positions = own * _SIZE_RATIOS
         points = np.tile(point, (len(positions), 1))
         points[:, shared_axis.axis] = axis.snap(np.clip(positions, 0, 1))
-        return [(rung, {**params, name: axis.value(rung[shared_axis.axis])}) for rung in points]
+        return [(each, {**params, name: axis.value(each[shared_axis.axis])}) for each in points]

@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 
+from parsearch.automl.candidates import Family, draw_candidates
 from parsearch.automl.families import choose_families
 from parsearch.automl.preparation import prepare
 from parsearch.automl.respelling import respell_categories
-from parsearch.automl.spaces import Family, Range, draw_proposals
+from parsearch.spaces.axes import Range
 from parsearch.tables.errors import InputError
 from tests.tables.samples import customers, pose
 
@@ -32,8 +33,8 @@ def test_every_family_fits_its_starts_and_draws(target, question):
     for family in families:
         step = prepare(problem, family.preparation)
         train, test = step.fit_transform(problem.X[:120]), step.transform(problem.X[120:])
-        proposals = draw_proposals([family], 14, 0)
-        for _, params in (proposals[0], proposals[-1]):
+        candidates = draw_candidates([family], 14, 0)
+        for _, params in (candidates[0], candidates[-1]):
             model = clone(family.estimator).set_params(**params).fit(train, problem.y[:120])
             assert len(model.predict(test)) == 40
         assert set(family.grid_space()) <= set(family.estimator.get_params())
@@ -63,9 +64,9 @@ def test_categories_are_matched_to_their_spelling_in_training(problem):
 
 
 def test_a_short_search_compares_the_families_and_starts_with_untuned_boosting(problem):
-    proposals = draw_proposals(choose_families(problem, [], []), 8, 0)
-    assert [family.name for family, _ in proposals] == NAMES
-    assert proposals[0][1] == {}
+    candidates = draw_candidates(choose_families(problem, [], []), 8, 0)
+    assert [family.name for family, _ in candidates] == NAMES
+    assert candidates[0][1] == {}
 
 
 @settings(max_examples=15)
@@ -75,7 +76,7 @@ def test_n_iter_counts_distinct_candidates_and_a_longer_search_extends_a_shorter
     short, long = (
         [
             (family.name, repr(sorted(params.items())))
-            for family, params in draw_proposals(families, size, seed)
+            for family, params in draw_candidates(families, size, seed)
         ]
         for size in (n_iter, n_iter + 9)
     )
@@ -85,14 +86,14 @@ def test_n_iter_counts_distinct_candidates_and_a_longer_search_extends_a_shorter
 
 def test_a_small_space_is_exhausted():
     family = Family("own", None, "none", {"a": Range(1, 3), "b": ["x", "y"]}, starts=())
-    assert len(draw_proposals([family], 50, 0)) == 6
+    assert len(draw_candidates([family], 50, 0)) == 6
 
 
 @given(low=st.floats(1e-6, 1e3), ratio=st.floats(1.0001, 1e4), log=st.booleans(), share=st.floats(0, 1))
 def test_draws_stay_in_their_range(low, ratio, log, share):
-    assert low <= Range(low, low * ratio, log).at(share) <= low * ratio
+    assert low <= Range(low, low * ratio, log).rounded(share) <= low * ratio
     whole = Range(int(low) + 1, int(low * ratio) + 2, log)
-    assert whole.at(share) in range(whole.low, whole.high + 1)
+    assert whole.rounded(share) in range(whole.low, whole.high + 1)
 
 
 def test_default_families_suit_the_table_and_the_metric():

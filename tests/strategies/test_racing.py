@@ -10,9 +10,9 @@ from sklearn.svm import SVC
 
 from parsearch import GridSearchCV, RandomizedSearchCV, one_standard_error
 from parsearch.core.records import Ask, Candidate, Outcome
-from parsearch.strategies.bayes.strategy import BOLD
+from parsearch.strategies.bayes.strategy import AGGRESSIVE_RULE
+from parsearch.strategies.racing.fold_scores import FoldScores
 from parsearch.strategies.racing.race import FixedRace, RaceConfig
-from parsearch.strategies.racing.standings import Standings
 
 SPACE = {"C": loguniform(0.01, 100), "gamma": loguniform(1e-4, 10)}
 
@@ -114,18 +114,18 @@ def test_the_refit_metric_decides(refit, winner):
 
 
 def test_the_lucky_start_of_a_dropped_candidate_holds_nobody_back():
-    standings = Standings(3, BOLD)
-    complete, lucky, faded, newcomer = standings.enter(4, related=False)
+    fold_scores = FoldScores(3, AGGRESSIVE_RULE)
+    complete, lucky, faded, newcomer = fold_scores.enter(4, related=False)
     for row, scores in {complete: [1, 1, 1], lucky: [8], faded: [9, -4, -4], newcomer: [5]}.items():
         for fold, score in enumerate(scores):
-            standings.add(row, fold, score / 100)
-    others = standings.enter(3, related=False)
+            fold_scores.add(row, fold, score / 100)
+    others = fold_scores.enter(3, related=False)
     for row in others:
         for fold in range(3):
-            standings.add(row, fold, 0.009)
-    assert standings.contenders([lucky, newcomer]) == [lucky]
-    standings.drop([lucky])
-    assert standings.contenders([newcomer]) == [newcomer]
+            fold_scores.add(row, fold, 0.009)
+    assert fold_scores.contenders([lucky, newcomer]) == [lucky]
+    fold_scores.drop([lucky])
+    assert fold_scores.contenders([newcomer]) == [newcomer]
 
 
 def test_the_metric_that_chooses_the_winner_is_the_one_raced_on():

@@ -15,10 +15,11 @@ from parsearch.strategies.bayes.surrogate import Aim, Evidence
 # The process takes cubic time, so it sees the best points and an even sample of the rest.
 _MAX_POINTS = 120
 _COST_POWER = 0.4
+# Points scored for one proposal: uniform ones, ones near the best results, and ones near the best of those.
 _ANYWHERE, _NEARBY, _REFINED = 64, 128, 64
 _PARENTS = 6
-# A process that is too sure of itself would polish one point for ever, so only fine proposals may.
-_ELBOW_ROOM: dict[Aim, float] = {"fine": 0.0, "broad": 0.04, "rival": 0.08}
+# The least distance from known points. Without it, an overconfident process would stay at one point.
+_MIN_DISTANCE: dict[Aim, float] = {"fine": 0.0, "broad": 0.04, "rival": 0.08}
 
 
 class ExpectedImprovement:
@@ -35,40 +36,43 @@ class ExpectedImprovement:
         if evidence.aim == "rival" and self._categories:
             axis, level = self._other_category(evidence.points[ranked[0]])
             pinned = {axis: level}
-            # It is judged among its own kind, which a poor first try may have left far behind.
-            if len(alike := ranked[evidence.points[ranked, axis] == level]):
-                values = (values - values[alike].mean()) / (values[alike].std() or 1.0)
-                ranked, best = alike, values[alike[0]]
+            # Compare only within that category, which a poor first try may have left far behind.
+            if len(same_category := ranked[evidence.points[ranked, axis] == level]):
+                values = (values - values[same_category].mean()) / (values[same_category].std() or 1.0)
+                ranked, best = same_category, values[same_category[0]]
         if len(ranked) > _MAX_POINTS:
             top = _MAX_POINTS // 2
             rest = np.linspace(top, len(ranked) - 1, _MAX_POINTS - top).astype(int)
             ranked = np.concatenate([ranked[:top], ranked[rest]])
-        points, values, tilts = evidence.points[ranked], values[ranked], evidence.tilts[ranked]
+        points, values, fold_weights = evidence.points[ranked], values[ranked], evidence.fold_weights[ranked]
         process = self._processes["rival" if pinned else "broad" if evidence.aim == "broad" else "fine"]
-        process.tune(points, values, tilts, len(evidence.values))
+        process.tune(points, values, fold_weights, len(evidence.values))
         pending = evidence.pending[-_MAX_POINTS:]
-        predict, known = process.posterior(points, values, tilts, pending), np.vstack([points, pending])
+        predict, known = (
+            process.posterior(points, values, fold_weights, pending),
+            np.vstack([points, pending]),
+        )
         cost = log_cost(self._space, evidence.proposed, evidence.seconds)
         # Counting on noise favours points that are good on average, and would stall on a smooth score.
-        luck = process.noise * (evidence.aim == "broad")
+        noise = process.noise * (evidence.aim == "broad")
 
         def snapped(pool: Array) -> Array:
             pool[:, list(pinned)] = list(pinned.values())
             return self._space.snap(pool)
 
-        def promise(queries: Array) -> Array:
+        def acquisition(queries: Array) -> Array:
             mean, variance = predict(queries)
-            spread = np.sqrt(variance + luck)
+            spread = np.sqrt(variance + noise)
             gain = np.log(spread) + _log_gain((mean - best) / spread) - _COST_POWER * cost(queries)
-            crowded = cdist(queries, known, "chebyshev").min(axis=1) < _ELBOW_ROOM[evidence.aim]
-            return gain - 1e7 * crowded
+            too_close = cdist(queries, known, "chebyshev").min(axis=1) < _MIN_DISTANCE[evidence.aim]
+            return gain - 1e7 * too_close
 
         anywhere = self._random.random((_ANYWHERE, len(self._ordered)))
         pool = snapped(np.vstack([anywhere, self._around(points[:_PARENTS], _NEARBY, 0.4)]))
-        promises = promise(pool)
-        refined = snapped(self._around(pool[np.argsort(-promises)[:_PARENTS]], _REFINED, 0.15))
-        pool, promises = np.vstack([pool, refined]), np.concatenate([promises, promise(refined)])
-        return pool[np.argsort(-promises, kind="stable")], float(promises.max())
+        gains = acquisition(pool)
+        refined = snapped(self._around(pool[np.argsort(-gains)[:_PARENTS]], _REFINED, 0.15))
+        pool, gains = np.vstack([pool, refined]), np.concatenate([gains, acquisition(refined)])
+        return pool[np.argsort(-gains, kind="stable")], float(gains.max())
 
     def _other_category(self, leader: Array) -> tuple[int, float]:
         at = int(self._random.choice(self._categories))
@@ -76,11 +80,11 @@ class ExpectedImprovement:
         levels = np.array([axis.level(number) for number in range(axis.size or 0)])
         return at, float(self._random.choice(levels[levels != leader[at]]))
 
-    def _around(self, parents: Array, count: int, reach: float) -> Array:
-        """Neighbours that keep about half of a parent's values, and so often its cached stem."""
+    def _around(self, parents: Array, count: int, step_size: float) -> Array:
+        """Neighbours that keep about half of a parent's values, and so often its cached pipeline prefix."""
         random, shape = self._random, (count, len(self._ordered))
         points = parents[random.integers(len(parents), size=count)]
-        steps = random.normal(size=shape) * reach * random.uniform(0.1, 1, size=(count, 1))
+        steps = random.normal(size=shape) * step_size * random.uniform(0.1, 1, size=(count, 1))
         moved = np.where(self._ordered, points + steps, random.random(shape))
         return np.where(random.random(shape) < np.where(self._ordered, 0.6, 0.3), moved, points)
 

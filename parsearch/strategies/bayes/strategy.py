@@ -1,4 +1,4 @@
-"""A race whose entrants are proposed one at a time, from what the earlier ones have shown."""
+"""A race whose candidates are proposed one at a time, from what the earlier ones have shown."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +10,11 @@ from threadpoolctl import ThreadpoolController
 
 from parsearch.core.records import Array, Candidate, Outcome
 from parsearch.strategies.bayes.proposer import Proposer
+from parsearch.strategies.racing.fold_scores import EliminationRule
 from parsearch.strategies.racing.race import CandidateBatch, Race, RaceConfig
-from parsearch.strategies.racing.standings import EliminationRule
 
-#: A good point that is dropped by bad luck costs little, since its neighbours will be proposed.
-BOLD = EliminationRule(first_folds=1, deviations=0.8, indifference=0.0, pooled_share=0.0)
+#: Dropping a good point by bad luck costs little, since its neighbours will be proposed.
+AGGRESSIVE_RULE = EliminationRule(first_folds=1, deviations=0.8, indifference=0.0, pooled_share=0.0)
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,11 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-class Bayes(Race):
-    """``register`` makes a candidate from parameters and a proposal's number.
+class BayesStrategy(Race):
+    """Races each proposal as one batch.
 
-    ``should_stop`` is asked after each proposal has ended.
+    ``register`` makes a candidate from parameters and a proposal's number. ``should_stop`` is asked after
+    each proposal has ended.
     """
 
     def __init__(
@@ -43,9 +44,9 @@ class Bayes(Race):
         proposer: Proposer,
         register: Callable[[Mapping[str, Any], int], Candidate],
         race: bool,
-        should_stop: Callable[["Bayes", Trial], bool] | None = None,
+        should_stop: Callable[["BayesStrategy", Trial], bool] | None = None,
     ) -> None:
-        rule = BOLD if race else replace(BOLD, first_folds=len(config.folds))
+        rule = AGGRESSIVE_RULE if race else replace(AGGRESSIVE_RULE, first_folds=len(config.folds))
         super().__init__(config, rule, depth_first=True)
         self.trials: list[Trial] = []
         #: The numbers of the proposals that have ended, in that order.
@@ -55,38 +56,38 @@ class Bayes(Race):
         self._should_stop = should_stop
         self._stopped = False
 
-    def new_heat(self, slots: int) -> CandidateBatch | None:
+    def new_batch(self, slots: int) -> CandidateBatch | None:
         if self._stopped:
             return None
-        standings, number = self.standings, len(self.trials)
-        means, counts = standings.estimates().means, standings.counts
+        fold_scores, number = self.fold_scores, len(self.trials)
+        means, counts = fold_scores.estimates().means, fold_scores.counts
         # More threads would only take cores from the fits, and could change the last digits.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            proposal = self._proposer.propose(standings.estimates())
+            proposal = self._proposer.propose(fold_scores.estimates())
         if proposal is None:
             return None
         rows = self.enter([self._register(params, number) for _, params in proposal.settings], related=True)
         self.trials.append(Trial(proposal.space, rows, [point for point, _ in proposal.settings]))
         # Once every fold's difficulty is known, each takes its turn as the first, so that the search does
         # not settle on what suits one of them.
-        known = ((counts == standings.n_folds) & ~np.isnan(means)).any()
+        known = ((counts == fold_scores.n_folds) & ~np.isnan(means)).any()
         return CandidateBatch(
-            number, rows, np.roll(np.arange(standings.n_folds), -number if known else 0).tolist()
+            number, rows, np.roll(np.arange(fold_scores.n_folds), -number if known else 0).tolist()
         )
 
-    def stride(self, batch: CandidateBatch, done: int) -> int:
-        means = self.standings.estimates().means
-        complete = means[(self.standings.counts == self.standings.n_folds) & ~np.isnan(means)]
+    def next_fold_count(self, batch: CandidateBatch, done: int) -> int:
+        means = self.fold_scores.estimates().means
+        complete = means[(self.fold_scores.counts == self.fold_scores.n_folds) & ~np.isnan(means)]
         leading = means[list(batch.rows)].max() >= (complete.max() if len(complete) else np.nanmax(means))
-        return 2 * done if leading else super().stride(batch, done)
+        return 2 * done if leading else super().next_fold_count(batch, done)
 
-    def measured(self, batch: CandidateBatch, outcomes: Sequence[Outcome]) -> None:
+    def on_scores(self, batch: CandidateBatch, outcomes: Sequence[Outcome]) -> None:
         whole = len(batch.rows) == len(self.trials[batch.number].rows)
-        if self.config.width is None and whole and not any(outcome.error for outcome in outcomes):
+        if self.config.planned_slots is None and whole and not any(outcome.error for outcome in outcomes):
             seconds = sum(outcome.cpu_seconds for outcome in outcomes)
             self._proposer.timed(batch.number, seconds * len(batch.rows) / len(outcomes))
 
-    def settled(self, batch: CandidateBatch) -> None:
+    def on_batch_end(self, batch: CandidateBatch) -> None:
         if batch.number not in self.ended:
             self.ended[batch.number] = None
             if self._should_stop is not None and not self._stopped:
@@ -97,9 +98,9 @@ class Bayes(Race):
 
         A failure gets the worst score. No partial estimate is put above the best complete mean.
         """
-        means = self.standings.estimates().means
+        means = self.fold_scores.estimates().means
         scored = ~np.isnan(means)
-        complete = scored & (self.standings.counts == self.standings.n_folds)
+        complete = scored & (self.fold_scores.counts == self.fold_scores.n_folds)
         ceiling = np.nextafter(means[complete].max(), -np.inf) if complete.any() else np.inf
         scores = np.where(complete, means, np.minimum(means, ceiling))
         scores[~scored] = means[scored].min() if scored.any() else 0.0

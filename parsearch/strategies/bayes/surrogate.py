@@ -17,7 +17,7 @@ class Evidence:
     #: Estimated scores, on a scale that all spaces share and with about unit variance. Higher is better.
     values: Array
     #: For each value and fold, the fold's weight in the value less its weight in a mean over all folds.
-    tilts: Array
+    fold_weights: Array
     #: The value to beat, from any space.
     best: float
     #: Points that have no result yet.
@@ -30,4 +30,4 @@ class Evidence:
 
 class Surrogate(Protocol):
     def suggest(self, evidence: Evidence) -> tuple[Array, float]:
-        """Points to try, best first, and how much the first promises beside those of other spaces."""
+        """Points to try, best first, and the first one's acquisition value, to compare spaces by."""

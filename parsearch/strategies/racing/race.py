@@ -1,8 +1,8 @@
 """Gives further folds only to candidates that may still win.
 
-Candidates that share fits run together, as a *heat*. Each heat takes its next folds as soon as its own last
-ones are in, so no fold waits for another to end. To be repeatable, a race reads results in the order in
-which it asked for them, and a fixed number of requests late, so that workers seldom wait for a slow one.
+Candidates that share fits run together, as a batch. Each batch gets its next folds as soon as its own last
+ones have ended, whatever the other batches are doing. To be repeatable, a race reads results in the order in
+which it asked for them. It asks a fixed number of requests ahead, so that workers seldom wait for a slow one.
 """
 
 from abc import abstractmethod
@@ -15,12 +15,12 @@ import numpy as np
 
 from parsearch.core.records import Ask, Candidate, Outcome, Request
 from parsearch.core.strategy import Strategy
-from parsearch.strategies.racing.standings import EliminationRule, Standings
+from parsearch.strategies.racing.fold_scores import EliminationRule, FoldScores
 
 _LAG_PER_SLOT = 4
 _REQUESTS_AT_ONCE = 8
-_HEATS_PER_SLOT = 8
-_HEATS_UNDER_BUDGET = 256
+_BATCHES_PER_SLOT = 8
+_MIN_BATCHES_WITH_TIME_BUDGET = 256
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,17 @@ class RaceConfig:
     ask: Ask
     #: The figure to race on, which is NaN for a failure.
     score: Callable[[Outcome], float]
-    #: Hears that a candidate is spared this many fits. The number is negative if it returns to the race.
-    spare: Callable[[Candidate, int], None]
-    #: Given the slots, the number to plan for. None uses results as they arrive, which is not repeatable.
-    width: Callable[[int], int] | None
+    #: Called with a dropped candidate and the fits that it skips. The number is negative if it returns.
+    on_skipped: Callable[[Candidate, int], None]
+    #: From the slots that there are, the number to plan for, which stays fixed so that the race repeats.
+    #: With None, results are used as they arrive.
+    planned_slots: Callable[[int], int] | None
 
 
 @dataclass(frozen=True, slots=True)
 class CandidateBatch:
+    """Candidates that get their folds together, as rows of a `FoldScores`."""
+
     number: int
     rows: Sequence[int]
     #: The positions of the folds still to come, in order.
@@ -46,8 +49,10 @@ class CandidateBatch:
 
 
 @dataclass(slots=True, eq=False)
-class _Step:
-    #: The heat as it will be afterwards.
+class _PendingRequest:
+    """A request whose results have not been read yet."""
+
+    #: The batch as it will be afterwards.
     batch: CandidateBatch
     expected: int
     outcomes: list[Outcome] = field(default_factory=list)
@@ -58,117 +63,117 @@ class _Step:
 
 
 class Race(Strategy):
-    """With ``depth_first``, heats under way come before new ones, so that there is a winner early."""
+    """With ``depth_first``, batches under way come before new ones, so that there is a winner early."""
 
     def __init__(self, config: RaceConfig, rule: EliminationRule, depth_first: bool) -> None:
         self.config = config
-        self.standings = Standings(len(config.folds), rule)
-        #: The candidate in each row of the standings.
+        self.fold_scores = FoldScores(len(config.folds), rule)
+        #: The candidate in each row of `fold_scores`.
         self.candidates: list[Candidate] = []
         self._first_folds = rule.first_folds
         self._depth_first = depth_first
         self._positions = {fold: position for position, fold in enumerate(config.folds)}
         self._ready: deque[CandidateBatch] = deque()
-        self._steps: deque[_Step] = deque()
+        self._pending: deque[_PendingRequest] = deque()
         self._dropped: list[CandidateBatch] = []
-        self._awaited: dict[int, tuple[int, _Step]] = {}
-        self._open = True
+        self._awaited: dict[int, tuple[int, _PendingRequest]] = {}
+        self._more_batches = True
 
     @abstractmethod
-    def new_heat(self, slots: int) -> CandidateBatch | None:
-        """The next entrants. It is not called again once it has given None."""
+    def new_batch(self, slots: int) -> CandidateBatch | None:
+        """The next new candidates. It is not called again once it has given None."""
 
-    def measured(self, batch: CandidateBatch, outcomes: Sequence[Outcome]) -> None:
-        """Some of a heat's folds have entered the standings."""
+    def on_scores(self, batch: CandidateBatch, outcomes: Sequence[Outcome]) -> None:
+        """Some of a batch's folds have been added to `fold_scores`."""
 
-    def settled(self, batch: CandidateBatch) -> None:
-        """A heat has had all its folds, or has been dropped."""
+    def on_batch_end(self, batch: CandidateBatch) -> None:
+        """A batch has had all its folds, or has been dropped."""
 
-    def stride(self, batch: CandidateBatch, done: int) -> int:
-        """How many folds a heat gets next, having had ``done``."""
+    def next_fold_count(self, batch: CandidateBatch, done: int) -> int:
+        """How many folds a batch gets next, having had ``done``."""
         return ceil(done / 4)
 
     def enter(self, candidates: Sequence[Candidate], related: bool) -> range:
         self.candidates += candidates
-        return self.standings.enter(len(candidates), related)
+        return self.fold_scores.enter(len(candidates), related)
 
     def observe(self, outcome: Outcome) -> None:
         self._awaited[outcome.candidate][1].outcomes.append(outcome)
 
     def has_more(self) -> bool:
-        return self._open
+        return self._more_batches
 
     def propose(self, slots: int, running: int) -> Sequence[Request]:
-        ordered = self.config.width is not None
-        if self.config.width is not None:
-            slots = self.config.width(slots)
+        ordered = self.config.planned_slots is not None
+        if self.config.planned_slots is not None:
+            slots = self.config.planned_slots(slots)
         else:
-            for step in [step for step in self._steps if step.arrived]:
-                self._read(step)
+            for pending in [pending for pending in self._pending if pending.arrived]:
+                self._read(pending)
         lag = 1 if slots == 1 else _LAG_PER_SLOT * slots
         # In a fixed order, waiting would teach a request nothing. Asking now lets short fits share a task.
         requests: list[Request] = []
         while len(requests) < (_REQUESTS_AT_ONCE if ordered else 1):
-            if not (ordered and len(self._steps) >= lag) and (batch := self._next_heat(slots)):
+            if not (ordered and len(self._pending) >= lag) and (batch := self._next_batch(slots)):
                 requests.append(self._request(batch, slots))
-            elif self._steps and self._steps[0].arrived:
-                self._read(self._steps[0])
-            elif self._steps or not self._readmit():
+            elif self._pending and self._pending[0].arrived:
+                self._read(self._pending[0])
+            elif self._pending or not self._readmit():
                 break
         return requests
 
-    def _next_heat(self, slots: int) -> CandidateBatch | None:
-        while self._ready and (self._depth_first or not self._open):
+    def _next_batch(self, slots: int) -> CandidateBatch | None:
+        while self._ready and (self._depth_first or not self._more_batches):
             batch = self._ready.popleft()
-            rows = self.standings.contenders(batch.rows)
+            rows = self.fold_scores.contenders(batch.rows)
             self._drop(replace(batch, rows=sorted(set(batch.rows) - set(rows))))
             if rows:
                 return replace(batch, rows=rows)
-            self.settled(batch)
-        if not self._open:
+            self.on_batch_end(batch)
+        if not self._more_batches:
             return None
-        entrants = self.new_heat(slots)
-        self._open = entrants is not None
-        return entrants or self._next_heat(slots)
+        new = self.new_batch(slots)
+        self._more_batches = new is not None
+        return new or self._next_batch(slots)
 
     def _request(self, batch: CandidateBatch, slots: int) -> Request:
         done = len(self.config.folds) - len(batch.folds)
-        count = self.stride(batch, done) if done else self._first_folds
-        if not self._open:  # Folds that may prove needless are better than idle workers.
-            count = max(count, ceil(slots / (1 + len(self._ready) + len(self._steps))))
+        count = self.next_fold_count(batch, done) if done else self._first_folds
+        if not self._more_batches:  # Folds that may prove needless are better than idle workers.
+            count = max(count, ceil(slots / (1 + len(self._ready) + len(self._pending))))
         folds = [self.config.folds[position] for position in batch.folds[:count]]
-        step = _Step(replace(batch, folds=batch.folds[count:]), len(batch.rows) * len(folds))
-        self._steps.append(step)
-        self._awaited.update({self.candidates[row].index: (row, step) for row in batch.rows})
+        pending = _PendingRequest(replace(batch, folds=batch.folds[count:]), len(batch.rows) * len(folds))
+        self._pending.append(pending)
+        self._awaited.update({self.candidates[row].index: (row, pending) for row in batch.rows})
         return Request([self.candidates[row] for row in batch.rows], folds, self.config.ask)
 
-    def _read(self, step: _Step) -> None:
-        self._steps.remove(step)
-        for outcome in step.outcomes:
+    def _read(self, pending: _PendingRequest) -> None:
+        self._pending.remove(pending)
+        for outcome in pending.outcomes:
             row, _ = self._awaited[outcome.candidate]
-            self.standings.add(row, self._positions[outcome.fold], self.config.score(outcome))
-        for row in step.batch.rows:
+            self.fold_scores.add(row, self._positions[outcome.fold], self.config.score(outcome))
+        for row in pending.batch.rows:
             del self._awaited[self.candidates[row].index]
-        self.measured(step.batch, step.outcomes)
-        if step.batch.folds:
-            self._ready.append(step.batch)
+        self.on_scores(pending.batch, pending.outcomes)
+        if pending.batch.folds:
+            self._ready.append(pending.batch)
         else:
-            self.settled(step.batch)
+            self.on_batch_end(pending.batch)
 
     def _drop(self, batch: CandidateBatch) -> None:
         if batch.rows:
             self._dropped.append(batch)
-            self.standings.drop(batch.rows)
+            self.fold_scores.drop(batch.rows)
         for row in batch.rows:
-            self.config.spare(self.candidates[row], len(batch.folds))
+            self.config.on_skipped(self.candidates[row], len(batch.folds))
 
     def _readmit(self) -> bool:
-        """Bring back those who were dropped for a leader that has since faded or failed."""
+        """Bring back candidates that were dropped for a leader that has since fallen back or failed."""
         dropped, self._dropped = self._dropped, []
-        self.standings.drop([row for batch in dropped for row in batch.rows], dropped=False)
-        for batch, rows in [(batch, self.standings.contenders(batch.rows)) for batch in dropped]:
+        self.fold_scores.drop([row for batch in dropped for row in batch.rows], dropped=False)
+        for batch, rows in [(batch, self.fold_scores.contenders(batch.rows)) for batch in dropped]:
             for row in batch.rows:
-                self.config.spare(self.candidates[row], -len(batch.folds))
+                self.config.on_skipped(self.candidates[row], -len(batch.folds))
             self._drop(replace(batch, rows=sorted(set(batch.rows) - set(rows))))
             if rows:
                 self._ready.append(replace(batch, rows=rows))
@@ -176,7 +181,7 @@ class Race(Strategy):
 
 
 #: For a fixed set of candidates, whose best is not to be missed.
-CAREFUL = EliminationRule(first_folds=2, deviations=2.0, indifference=0.5, pooled_share=0.5)
+CAUTIOUS_RULE = EliminationRule(first_folds=2, deviations=2.0, indifference=0.5, pooled_share=0.5)
 
 
 class FixedRace(Race):
@@ -189,15 +194,15 @@ class FixedRace(Race):
     def __init__(
         self, config: RaceConfig, group: Callable[[int], Sequence[Sequence[Candidate]]], budgeted: bool
     ) -> None:
-        super().__init__(config, CAREFUL, depth_first=budgeted)
+        super().__init__(config, CAUTIOUS_RULE, depth_first=budgeted)
         self._group = group
-        self._fewest_heats = _HEATS_UNDER_BUDGET if budgeted else 1
+        self._min_batches = _MIN_BATCHES_WITH_TIME_BUDGET if budgeted else 1
         self._waiting: deque[CandidateBatch] | None = None
 
-    def new_heat(self, slots: int) -> CandidateBatch | None:
+    def new_batch(self, slots: int) -> CandidateBatch | None:
         if self._waiting is None:
             groups = self._group(slots)
-            count = min(len(groups), max(self._fewest_heats, _HEATS_PER_SLOT * slots))
+            count = min(len(groups), max(self._min_batches, _BATCHES_PER_SLOT * slots))
             self._waiting = deque(
                 CandidateBatch(
                     number,

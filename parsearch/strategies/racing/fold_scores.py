@@ -23,7 +23,7 @@ class EliminationRule:
 
     #: The folds that every candidate gets.
     first_folds: int
-    #: How many standard deviations of luck the remaining folds are allowed to bring.
+    #: How many standard deviations of allowance the remaining folds are allowed to bring.
     deviations: float
     #: A win by less than this many standard errors of the leader's mean is not worth waiting for.
     indifference: float
@@ -37,6 +37,7 @@ class Estimates:
 
     #: The expected mean over all folds. NaN before the first fold, and after a failure.
     means: Array
+    #: Whether the candidate has failed, or is unlikely to catch up with the leader.
     behind: Array
     #: For each candidate and fold, whether there is a result.
     seen: Array
@@ -46,26 +47,29 @@ class Estimates:
     noise: float = 0.0
 
 
-class Standings:
+class FoldScores:
+    """The scores so far, with a row for each candidate and a column for each fold."""
+
     def __init__(self, n_folds: int, rule: EliminationRule) -> None:
         self.n_folds = n_folds
         self._rule = rule
         self._rows = 0
         self._scores = np.zeros((0, n_folds))
         self._seen = np.zeros((0, n_folds), dtype=bool)
-        self._kin = np.zeros(0, dtype=int)
-        self._out = np.zeros(0, dtype=bool)
+        #: For each row, the first of the rows that come from the same fit.
+        self._fit_ids = np.zeros(0, dtype=int)
+        self._dropped = np.zeros(0, dtype=bool)
         self._estimates: Estimates | None = None
 
     def enter(self, count: int, related: bool) -> range:
         """Add rows. ``related`` ones come from one fit, and so count once as evidence about noise."""
         rows = range(self._rows, self._rows + count)
-        if rows.stop > len(self._kin):
-            room = max(rows.stop, 2 * len(self._kin)) - len(self._kin)
+        if rows.stop > len(self._fit_ids):
+            room = max(rows.stop, 2 * len(self._fit_ids)) - len(self._fit_ids)
             self._scores = np.pad(self._scores, ((0, room), (0, 0)))
             self._seen = np.pad(self._seen, ((0, room), (0, 0)))
-            self._kin, self._out = np.pad(self._kin, (0, room)), np.pad(self._out, (0, room))
-        self._kin[rows.start : rows.stop] = rows.start if related else rows
+            self._fit_ids, self._dropped = np.pad(self._fit_ids, (0, room)), np.pad(self._dropped, (0, room))
+        self._fit_ids[rows.start : rows.stop] = rows.start if related else rows
         self._rows, self._estimates = rows.stop, None
         return rows
 
@@ -74,8 +78,8 @@ class Standings:
         self._estimates = None
 
     def drop(self, rows: Sequence[int], dropped: bool = True) -> None:
-        """Nobody is behind a dropped candidate, whose lucky start no further fold will correct."""
-        self._out[list(rows)] = dropped
+        """Stop comparing others with these rows, since no further fold will correct a lucky start."""
+        self._dropped[list(rows)] = dropped
         self._estimates = None
 
     @property
@@ -95,35 +99,37 @@ class Standings:
         rows = np.flatnonzero(~behind & (counts > 0))
         if not len(rows):
             return estimates
-        scores, seen, counts, later_members = (
+        scores, seen, counts, fit_ids = (
             self._scores[rows],
             self._seen[rows],
             counts[rows],
-            self._kin[rows],
+            self._fit_ids[rows],
         )
         # Those with the most folds have had every fold that any other has had.
-        deepest = np.flatnonzero(counts == counts.max())
-        leaders = _best(deepest, totals[rows], later_members, _LEADERS)
-        profile, known = scores[leaders].mean(axis=0), seen[leaders[0]]
-        difficulty = np.where(known, profile - profile[known].mean(), 0)
+        most_tested = np.flatnonzero(counts == counts.max())
+        leaders = _best(most_tested, totals[rows], fit_ids, _LEADERS)
+        leader_scores, known = scores[leaders].mean(axis=0), seen[leaders[0]]
+        difficulty = np.where(known, leader_scores - leader_scores[known].mean(), 0)
         means = estimates.means[rows] = (totals[rows] - seen @ difficulty) / counts
-        estimates = replace(estimates, standard_error=profile[known].std() / np.sqrt(self.n_folds))
+        estimates = replace(estimates, standard_error=leader_scores[known].std() / np.sqrt(self.n_folds))
 
         rule = self._rule
         pool_size = max(_MIN_POOLED, int(rule.pooled_share * len(rows)))
-        pool = _best(np.flatnonzero(counts > 1), means, later_members, pool_size)
+        pool = _best(np.flatnonzero(counts > 1), means, fit_ids, pool_size)
         # Where one fold may decide, the noise is unknown at first, and only a leader goes on to show it.
         if len(pool) < 2 and rule.first_folds > 1:
             return estimates
         squares = (((scores - difficulty - means[:, np.newaxis]) * seen) ** 2).sum(axis=1)
         pooled = np.median(squares[pool] / (counts[pool] - 1)) if len(pool) > 1 else 0.0
         noise = (_POOLED_WEIGHT * pooled + squares) / (_POOLED_WEIGHT + counts - 1)
-        doubt = noise * (1 / counts - 1 / self.n_folds)
-        margin = rule.indifference * estimates.standard_error
-        for rival in (np.where(self._out[rows], -np.inf, means).argmax(), leaders[0]):
-            luck = rule.deviations * np.sqrt(doubt + doubt[rival])
+        variance = noise * (1 / counts - 1 / self.n_folds)
+        tolerance = rule.indifference * estimates.standard_error
+        for leader in (np.where(self._dropped[rows], -np.inf, means).argmax(), leaders[0]):
+            allowance = rule.deviations * np.sqrt(variance + variance[leader])
             # The last term keeps rounding from separating candidates that tie.
-            behind[rows] |= means + np.maximum(luck - margin, 0) < means[rival] - 1e-12 * abs(means[rival])
+            behind[rows] |= means + np.maximum(allowance - tolerance, 0) < means[leader] - 1e-12 * abs(
+                means[leader]
+            )
         return replace(estimates, noise=np.sqrt(pooled))
 
     def contenders(self, rows: Sequence[int]) -> list[int]:
@@ -131,7 +137,7 @@ class Standings:
         return [row for row in rows if not behind[row]]
 
 
-def _best(rows: Array, values: Array, later_members: Array, count: int) -> Array:
+def _best(rows: Array, values: Array, fit_ids: Array, count: int) -> Array:
     """Up to ``count`` of ``rows``, highest value first, with no two of them related."""
     ranked = rows[np.argsort(-values[rows], kind="stable")]
-    return ranked[np.sort(np.unique(later_members[ranked], return_index=True)[1])[:count]]
+    return ranked[np.sort(np.unique(fit_ids[ranked], return_index=True)[1])[:count]]
