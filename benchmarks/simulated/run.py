@@ -24,7 +24,7 @@ from parsearch.engine import loop
 from parsearch.engine.coordinator import Coordinator
 from parsearch.engine.events import Event, Finished, Resized
 from parsearch.planning.job import Job
-from parsearch.planning.plan import Group, Prepare, Task, TaskReport, Unit
+from parsearch.planning.plan import FitTask, Group, PrefixTask, StagedGroup, Task, TaskReport, Unit
 from parsearch.planning.planner import Planner
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.worker.context import WorkerContext
@@ -63,24 +63,25 @@ class Recording:
 
     def unit(self, group: Group, has_prefix: bool) -> float:
         """Seconds for a group. A group of one without its prefix is the same fit as under ``share=False``."""
-        piece = repr([has_prefix, *(member.candidate.index % len(self.settings) for member in group.members)])
+        piece = repr([has_prefix, *(each.index % len(self.settings) for each in group.candidates)])
         if piece not in self._times:
-            prefix = Prepare(0, group.members[:1], len(group.nodes), group.ask)
-            export = self._export(prefix) if has_prefix else None
-            self._run(piece, Task(0, [[Unit(group, 0)]]), [lambda: export] if export else [])
+            export = None
+            if has_prefix and isinstance(group, StagedGroup):
+                export = self._export(PrefixTask(0, 0, group.members[:1], len(group.nodes), group.ask))
+            self._run(piece, FitTask(0, [[Unit(group, 0)]]), [lambda: export] if export else [])
         return self._times[piece]["seconds"]
 
-    def prepare(self, prepare: Prepare) -> TaskReport:
+    def prepare(self, prepare: PrefixTask) -> TaskReport:
         """Timed from the first step, even where a shorter prefix would be at hand."""
         if _prefix_name(prepare) not in self._times:
             self._export(prepare)
         row = self._times[_prefix_name(prepare)]
         return TaskReport(cpu_seconds=row["seconds"], exported=row["exported"])
 
-    def _export(self, prepare: Prepare) -> Export | None:
+    def _export(self, prepare: PrefixTask) -> Export | None:
         piece = _prefix_name(prepare)
         if piece not in self._exports:
-            self._exports[piece] = self._run(piece, Task(0, prepare=replace(prepare, fold=0)), [])
+            self._exports[piece] = self._run(piece, replace(prepare, fold=0), [])
         return self._exports[piece]
 
     def _run(self, piece: str, task: Task, imports: Sequence[Callable[[], Export]]) -> Export | None:
@@ -97,7 +98,7 @@ class Recording:
         return export
 
 
-def _prefix_name(prepare: Prepare) -> str:
+def _prefix_name(prepare: PrefixTask) -> str:
     return repr(["prefix", prepare.depth, *(member.candidate.index for member in prepare.members)])
 
 
@@ -148,17 +149,16 @@ class SimulatedCluster:
         return events
 
     def _report(self, task: Task) -> TaskReport:
-        if (prepare := task.prepare) is not None:
-            keys = {(prepare.fold, member.stages[prepare.depth - 1].key) for member in prepare.members}
-            self._prefixes[task.id] = keys
-            return self._recording.prepare(prepare)
+        if isinstance(task, PrefixTask):
+            self._prefixes[task.id] = {(task.fold, each.stages[task.depth - 1].key) for each in task.members}
+            return self._recording.prepare(task)
         report = TaskReport()
         at_hand = set().union(*(self._prefixes[source] for source in task.inputs))
         for run in task.runs:
             for group, fold in run:
                 prefix = (fold, group.members[0].stages[-2].key) if group.nodes else None
                 report.seconds.append(self._recording.unit(group, prefix in at_hand))
-                report.outcomes += [Outcome(member.candidate.index, fold) for member in group.members]
+                report.outcomes += [Outcome(each.index, fold) for each in group.candidates]
                 at_hand |= {prefix} if prefix else set()
             report.cpu_seconds = sum(report.seconds)
             if report.cpu_seconds > 2 * task.seconds:

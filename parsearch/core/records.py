@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from enum import Enum
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,43 @@ from numpy.typing import NDArray
 Estimator: TypeAlias = Any
 Array: TypeAlias = NDArray[Any]
 
-#: The fold id of a refit: it trains on every row, and its outcome is no cross-validation result.
-REFIT = -1
+
+class Refit(Enum):
+    """Takes the place of a fold in a fit on every row. It has no test rows, and so gives no score."""
+
+    REFIT = "refit"
+
+
+REFIT: Final = Refit.REFIT
+
+
+@dataclass(frozen=True, slots=True)
+class RepeatedFold:
+    """A fold's rows again, to check a stored fit. It uses nothing cached, and its outcome is no result."""
+
+    fold: int
+    #: Tells the repeats of one session apart.
+    number: int
+    #: Whether unseeded estimators get the seeds that they have on the fold itself.
+    same_seeds: bool = True
+
+
+#: The rows that a fit uses. An int is the position of a cross-validation fold among its session's folds.
+FoldId: TypeAlias = int | Refit | RepeatedFold
+
+
+def fold_seed(fold: FoldId) -> int:
+    """What a fold adds to the seeds of unseeded estimators. Changing it changes their scores."""
+    if isinstance(fold, RepeatedFold):
+        return fold.fold if fold.same_seeds else fold.fold + 1
+    return -1 if fold is REFIT else fold
+
+
+def cv_fold(fold: FoldId) -> int:
+    """The id of a fold that is known to be a cross-validation fold."""
+    if isinstance(fold, Refit | RepeatedFold):
+        raise TypeError(f"{fold} is not a cross-validation fold.")
+    return fold
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -21,7 +57,7 @@ class Candidate:
     index: int
     params: Mapping[str, Any]
     #: For scikit-learn's callbacks: the calling search, and its callback context for each fold id.
-    hooks: tuple[Estimator, Mapping[int, Any]] | None = None
+    hooks: tuple[Estimator, Mapping[Any, Any]] | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,7 +107,7 @@ class Request:
     """Every one of ``candidates`` on every one of ``folds``. Work is shared within a request."""
 
     candidates: Sequence[Candidate]
-    folds: Sequence[int]
+    folds: Sequence[FoldId]
     ask: Ask = Ask()
 
 
@@ -80,7 +116,7 @@ class Outcome:
     """The result of one candidate on one fold. A failure is a value, not an exception."""
 
     candidate: int
-    fold: int
+    fold: FoldId
     #: By metric, with ``"score"`` for a single one. Empty when the fit failed.
     scores: Mapping[str, float] = field(default_factory=dict)
     train_scores: Mapping[str, float] = field(default_factory=dict)

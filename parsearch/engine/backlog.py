@@ -12,8 +12,9 @@ from itertools import count
 from math import ceil
 from typing import Literal
 
+from parsearch.core.records import FoldId, fold_seed
 from parsearch.engine.costs import Costs
-from parsearch.planning.plan import Group, Member, Prepare, Task, Unit
+from parsearch.planning.plan import FitTask, Group, Member, PrefixTask, StagedGroup, Task, Unit
 
 # Each input is a file descriptor in one message to a child process.
 _MAX_INPUTS = 64
@@ -29,7 +30,8 @@ class _Node:
     variants: dict[int, Member] = field(default_factory=dict)
     pending: int = 0
     state: Literal["new", "preparing", "ready", "unshared"] = "new"
-    task: int = -1
+    #: The id of its prefix task, once it has one.
+    task: int = field(init=False)
     waiting: list[Unit] = field(default_factory=list)
 
 
@@ -38,16 +40,16 @@ class Backlog:
 
     def __init__(self, task_ids: Iterator[int], exports: bool, by_candidate: bool) -> None:
         self.costs = Costs()
-        #: `Prepare` tasks whose output is no longer needed. The coordinator empties it.
-        self.spent: list[int] = []
+        #: Prefix tasks whose output is no longer needed. The coordinator empties it.
+        self.releasable: list[int] = []
         self._task_ids = task_ids
         self._exports = exports
         self._by_candidate = by_candidate
         self._front: deque[Unit] = deque()
-        self._waves: deque[Iterator[Unit]] = deque()
-        self._pending: dict[Group, set[int]] = {}
+        self._requests: deque[Iterator[Unit]] = deque()
+        self._pending: dict[Group, set[FoldId]] = {}
         self._length = 0
-        self._nodes: dict[tuple[int, int], _Node] = {}
+        self._nodes: dict[tuple[FoldId, int], _Node] = {}
         self._preparing: dict[int, _Node] = {}
         self._prefix_seconds: dict[int, float] = {}
         self._longest: list[tuple[float, int, Group]] = []
@@ -57,16 +59,15 @@ class Backlog:
     def __len__(self) -> int:
         return self._length
 
-    def add(self, groups: Sequence[Group], folds: Sequence[int]) -> None:
+    def add(self, groups: Sequence[Group], folds: Sequence[FoldId]) -> None:
         for group in groups:
             self._count(group, folds)
         if self._by_candidate:
-            cheap_first = sorted(
-                groups, key=lambda group: group.weight
-            )  # So that even a short budget ends some.
-            self._waves.append(Unit(group, fold) for group in cheap_first for fold in folds)
+            # Cheap groups come first, so that some finish even within a short budget.
+            cheap_first = sorted(groups, key=lambda group: group.weight)
+            self._requests.append(Unit(group, fold) for group in cheap_first for fold in folds)
         else:
-            self._waves.append(Unit(group, fold) for fold in folds for group in groups)
+            self._requests.append(Unit(group, fold) for fold in folds for group in groups)
 
     def put_back(self, units: Sequence[Unit]) -> None:
         for group, fold in units:
@@ -83,17 +84,17 @@ class Backlog:
         self._prefix_seconds[node.key] = seconds
         node.state = "ready" if exported else "unshared"
         if not exported:
-            self.spent.append(task)
+            self.releasable.append(task)
         self._front.extendleft(reversed(node.waiting))
         node.waiting = []
 
-    def cut(self, slots: int, idle: int, fixed: bool) -> Task | None:
+    def next_task(self, slots: int, idle: int, fixed: bool) -> Task | None:
         """The next task, or None if every unit waits for a prefix. No more slots will come if ``fixed``."""
         budget = self.costs.batch_seconds(self._length, slots, idle)
-        # The folds of one group take alike long, so each slot can be dealt its share of them unmeasured.
+        # The folds of one group take about equally long, so they can be split evenly before any is timed.
         # If they prove slow, all the slots hand the rest back at about the same time.
-        dealt = fixed and idle > 0 and len(self._pending) == 1 and not self.costs.known
-        most_units = ceil(self._length / idle) if dealt else _MAX_UNITS
+        split_evenly = fixed and idle > 0 and len(self._pending) == 1 and not self.costs.known
+        most_units = ceil(self._length / idle) if split_evenly else _MAX_UNITS
         if slots > 1:
             self._promote(slots, budget)
         runs: list[list[Unit]] = []
@@ -109,7 +110,7 @@ class Backlog:
             prepare = node is not None and (cost > budget or self._by_candidate)
             # Units that were timed on a prepared prefix say nothing of what it costs on this fold.
             cost += self._prefix_seconds.get(node.key, 0.0) if node else 0.0
-            long = seconds + cost > budget and not dealt
+            long = seconds + cost > budget and not split_evenly
             full = long or len(inputs) >= _MAX_INPUTS or units >= min(most_units, _MAX_UNITS)
             if runs and (full or prepare):
                 self._front.appendleft(unit)
@@ -125,13 +126,15 @@ class Backlog:
         if not runs:
             return None
         later_members = tuple(member for node in local if node.pending for member in node.variants.values())
-        return Task(
+        return FitTask(
             next(self._task_ids), runs, inputs=tuple(inputs), later_members=later_members, seconds=budget
         )
 
-    def _count(self, group: Group, folds: Sequence[int]) -> None:
+    def _count(self, group: Group, folds: Sequence[FoldId]) -> None:
         self._pending.setdefault(group, set()).update(folds)
         self._length += len(folds)
+        if not isinstance(group, StagedGroup):
+            return
         first = group.members[0]
         for depth, key in enumerate(group.nodes, start=1):
             for fold in folds:
@@ -143,12 +146,12 @@ class Backlog:
         return [self._nodes[unit.fold, key] for key in unit.group.nodes]
 
     def _next(self) -> Unit | None:
-        while self._front or self._promoted or self._waves:
+        while self._front or self._promoted or self._requests:
             if self._promoted and not self._front:
                 self._front.append(heapq.heappop(self._promoted)[2])
-            unit = self._front.popleft() if self._front else next(self._waves[0], None)
+            unit = self._front.popleft() if self._front else next(self._requests[0], None)
             if unit is None:
-                self._waves.popleft()
+                self._requests.popleft()
             elif unit.fold in self._pending.get(unit.group, ()):  # A promoted unit is in the queue twice.
                 return unit
         return None
@@ -157,7 +160,7 @@ class Backlog:
         threshold = max(budget, self._length * self.costs.mean() / (4 * slots))
         while self._longest and -self._longest[0][0] > threshold:
             rank, _, group = heapq.heappop(self._longest)
-            for fold in sorted(self._pending.get(group, ())):
+            for fold in sorted(self._pending.get(group, ()), key=fold_seed):
                 heapq.heappush(self._promoted, (rank, next(self._order), Unit(group, fold)))
 
     def _needed(self, unit: Unit) -> _Node | None:
@@ -189,12 +192,12 @@ class Backlog:
     def _inputs(self, unit: Unit) -> list[int]:
         return [node.task for node in self._chain(unit) if node.state == "ready"][-1:]
 
-    def _prepare(self, node: _Node, unit: Unit) -> Task:
+    def _prepare(self, node: _Node, unit: Unit) -> PrefixTask:
         node.state, node.task = "preparing", next(self._task_ids)
         node.waiting.append(unit)
         self._preparing[node.task] = node
-        prepare = Prepare(unit.fold, tuple(node.variants.values()), node.depth, unit.group.ask)
-        return Task(node.task, prepare=prepare, inputs=tuple(self._inputs(unit)))
+        members, inputs = tuple(node.variants.values()), tuple(self._inputs(unit))
+        return PrefixTask(node.task, unit.fold, members, node.depth, unit.group.ask, inputs=inputs)
 
     def _take(self, unit: Unit) -> list[int]:
         inputs = self._inputs(unit)
@@ -207,5 +210,5 @@ class Backlog:
             if not node.pending:
                 del self._nodes[unit.fold, node.key]
                 if node.state == "ready":
-                    self.spent.append(node.task)
+                    self.releasable.append(node.task)
         return inputs

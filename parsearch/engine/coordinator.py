@@ -18,7 +18,7 @@ from parsearch.engine.events import (
     Submit,
 )
 from parsearch.engine.retries import Retries
-from parsearch.planning.plan import Task, TaskReport
+from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, Task, TaskReport
 from parsearch.planning.planner import Planner
 from parsearch.sharing.verdicts import Verdicts
 
@@ -65,7 +65,7 @@ class Coordinator:
         commands = self._learn(report.verdicts)
         if report.rules_used & self._verdicts.dropped.keys():  # Another process has found the rule wrong.
             report = TaskReport()
-        if task.prepare is not None:
+        if isinstance(task, PrefixTask):
             self._backlog.prepared(task.id, report.exported, report.cpu_seconds)
         elif isinstance(event, Finished):
             outcomes, units, times = report.outcomes, task.units, report.seconds
@@ -73,7 +73,7 @@ class Coordinator:
                 self._backlog.measured(unit.group, seconds)
             self._backlog.put_back(units[len(times) :])
         else:
-            outcomes = self._blame(task, event)
+            outcomes = self._retry(task, event)
         for outcome in outcomes:
             self._strategy.observe(outcome)
             if crashed := self._retries.rules_to_blame(outcome):
@@ -99,8 +99,8 @@ class Coordinator:
             if len(commands) == _MAX_SUBMITS_AT_ONCE:
                 self.has_more = True
                 break
-        commands += [Release(task) for task in self._backlog.spent]
-        self._backlog.spent.clear()
+        commands += [Release(task) for task in self._backlog.releasable]
+        self._backlog.releasable.clear()
         return commands
 
     def _window(self) -> int:
@@ -118,35 +118,37 @@ class Coordinator:
 
     def _next_task(self) -> Task | None:
         slots = max(self._size.slots, 1)
-        if self._retries.apart:
-            return Task(next(self._task_ids), [[self._retries.apart.popleft()]])
+        if self._retries.separate:
+            return FitTask(next(self._task_ids), [[self._retries.separate.popleft()]])
         if not self._backlog:
             for request in self._strategy.propose(slots, len(self._running)):
                 self._backlog.add(self._planner.plan(request, slots), request.folds)
         outstanding = len(self._backlog) + len(self._running)
-        task = self._backlog.cut(slots, slots - len(self._running), self._size.fixed)
+        task = self._backlog.next_task(slots, slots - len(self._running), self._size.fixed)
         if task is not None and self._strategy.has_more():
             return task
         if task is not None:
             # A task of several units may yet hand most of them back.
-            closing = len(self._backlog) < slots and task.prepare is None
+            closing = len(self._backlog) < slots and isinstance(task, FitTask)
             closing &= self._backlog.costs.known or outstanding <= slots
             return replace(task, threads=max(1, slots // outstanding), closing=closing)
         if self._retries.exclusive and not self._running:
             self._exclusive = next(self._task_ids)
-            return Task(self._exclusive, [[self._retries.exclusive.popleft()]])
+            return FitTask(self._exclusive, [[self._retries.exclusive.popleft()]])
         return None
 
-    def _blame(self, task: Task, event: Crashed) -> list[Outcome]:
+    def _retry(self, task: FitTask, event: Crashed) -> list[Outcome]:
+        """Queue the units of a crashed task again. Returns the outcomes of those that are given up."""
         suspects = task.units
         if event.unit is not None:
-            innocent, suspects = suspects, [suspects.pop(event.unit)]
-            self._backlog.put_back(innocent)
+            others, suspects = suspects, [suspects.pop(event.unit)]
+            self._backlog.put_back(others)
         # A prefix that a rule serves is fitted together with its variants for the task's other members.
-        served = any(stage.rule for unit in suspects for stage in unit.group.members[0].stages[:-1])
-        proven = len(suspects) == 1 and not (served and (task.later_members or len(task.units) > 1))
+        staged = [group for group, _ in suspects if isinstance(group, StagedGroup)]
+        served = any(stage.rule for group in staged for stage in group.members[0].stages[:-1])
+        certain = len(suspects) == 1 and not (served and (task.later_members or len(task.units) > 1))
         return [
             lost
             for unit in suspects
-            for lost in self._retries.suspect(unit, event.cause, event.reason, proven)
+            for lost in self._retries.retry(unit, event.cause, event.reason, certain)
         ]

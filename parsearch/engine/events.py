@@ -46,7 +46,7 @@ class Submit:
 
 @dataclass(frozen=True, slots=True)
 class Release:
-    """No further task will need this `Prepare` task's output."""
+    """No further task will need this prefix task's output."""
 
     task: int
 
@@ -72,7 +72,7 @@ Command: TypeAlias = Submit | Release | Deliver | RuleDropped
 class Executor(Protocol):
     """Runs the tasks of one job."""
 
-    #: Whether one task's output can be passed to another. If not, there are no `Prepare` tasks.
+    #: Whether one task's output can be passed to another. If not, there are no prefix tasks.
     exports: bool
 
     def size(self) -> Resized:

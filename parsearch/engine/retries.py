@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from parsearch.core.records import Outcome
+from parsearch.core.records import FoldId, Outcome
 from parsearch.engine.events import Cause
-from parsearch.planning.plan import Group, Member, Stage, Unit
+from parsearch.planning.plan import SingleCandidate, StagedGroup, Unit
+from parsearch.sharing.rule import SharingRule
 
 
 class RetryPolicy(NamedTuple):
-    #: Deaths after which a shared fit is taken apart.
+    #: Crashes after which a group's candidates are fitted one by one.
     split_after: int
-    #: Deaths after which a fit runs while nothing else does, since a neighbour may be to blame.
+    #: Crashes after which a fit runs while nothing else does, since another fit may be the cause.
     isolate_after: int
-    #: Deaths after which it is given up.
+    #: Crashes after which it is given up.
     attempts: int
 
 
@@ -48,37 +49,38 @@ class SharedCrash:
 
 class Retries:
     def __init__(self) -> None:
-        #: Suspects to run in a task of their own.
-        self.apart: deque[Unit] = deque()
-        #: Suspects to run while nothing else does.
+        #: Units to run again in a task of their own.
+        self.separate: deque[Unit] = deque()
+        #: Units to run again while nothing else does.
         self.exclusive: deque[Unit] = deque()
-        self._strikes: Counter[tuple[int, int, int, Cause]] = Counter()
-        self._shared_crashes: dict[tuple[int, int], SharedCrash] = {}
+        self._crash_counts: Counter[tuple[int, int, FoldId, Cause]] = Counter()
+        self._shared_crashes: dict[tuple[int, FoldId], SharedCrash] = {}
 
     def __len__(self) -> int:
-        return len(self.apart) + len(self.exclusive)
+        return len(self.separate) + len(self.exclusive)
 
-    def suspect(self, unit: Unit, cause: Cause, reason: str, proven: bool) -> list[Outcome]:
-        """Queue a unit again, or give it up. It is ``proven`` to have been running when the process died."""
-        if not proven:
-            self.apart.append(unit)
+    def retry(self, unit: Unit, cause: Cause, reason: str, certain: bool) -> list[Outcome]:
+        """Queue a unit again, or give it up. ``certain`` says that it was running when the process died."""
+        if not certain:
+            self.separate.append(unit)
             return []
         (group, fold), policy = unit, _POLICIES[cause]
-        first = group.members[0]
-        key = (first.candidate.index, len(group.members), fold, cause)
-        self._strikes[key] += 1
-        strikes = self._strikes[key]
-        if len(group.members) > 1 and strikes >= policy.split_after:
-            self.apart.extend(Unit(replace(group, members=(member,)), fold) for member in group.members)
-            self._note_crash(unit, cause, reason, first.stages[-1:])
-        elif strikes < policy.attempts:
-            (self.apart if strikes < policy.isolate_after else self.exclusive).append(unit)
-        elif cause in ("memory", "killed", "crash") and any(stage.rule for stage in first.stages):
+        first = group.candidates[0]
+        key = (first.index, len(group.candidates), fold, cause)
+        self._crash_counts[key] += 1
+        crashes = self._crash_counts[key]
+        if isinstance(group, StagedGroup) and len(group.members) > 1 and crashes >= policy.split_after:
+            self.separate.extend(Unit(replace(group, members=(member,)), fold) for member in group.members)
+            last_rule = group.members[0].stages[-1].rule
+            self._note_crash(unit, cause, reason, [last_rule] if last_rule else [])
+        elif crashes < policy.attempts:
+            (self.separate if crashes < policy.isolate_after else self.exclusive).append(unit)
+        elif cause in ("memory", "killed", "crash") and group.rules:
             # A rule may crash, or need more memory than a plain fit. This comes last: it draws other seeds.
-            self.exclusive.append(Unit(Group((Member(first.candidate, ()),), group.ask), fold))
-            self._note_crash(unit, cause, reason, first.stages)
+            self.exclusive.append(Unit(SingleCandidate(first, group.ask), fold))
+            self._note_crash(unit, cause, reason, group.rules)
         else:
-            return [CrashedOutcome(first.candidate.index, fold, fit_error=reason, cause=cause)]
+            return [CrashedOutcome(first.index, fold, fit_error=reason, cause=cause)]
         return []
 
     def rules_to_blame(self, outcome: Outcome) -> SharedCrash | None:
@@ -89,8 +91,8 @@ class Retries:
         crash.succeeded += 1
         return crash if crash.succeeded == crash.fits else None
 
-    def _note_crash(self, unit: Unit, cause: Cause, reason: str, stages: Sequence[Stage]) -> None:
-        rules, members = [stage.rule.name for stage in stages if stage.rule], unit.group.members
+    def _note_crash(self, unit: Unit, cause: Cause, reason: str, rules: Sequence[SharingRule]) -> None:
         if cause == "crash" and rules:
-            crash = SharedCrash(rules, reason, len(members))
-            self._shared_crashes.update({(member.candidate.index, unit.fold): crash for member in members})
+            candidates = unit.group.candidates
+            crash = SharedCrash([rule.name for rule in rules], reason, len(candidates))
+            self._shared_crashes.update({(candidate.index, unit.fold): crash for candidate in candidates})

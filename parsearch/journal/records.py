@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from parsearch.core.records import Outcome
+from parsearch.core.records import FoldId, Outcome
 from parsearch.journal.values import PLAIN, Unstorable, decode, encode
 
 _ALWAYS = ("candidate", "worker", "started", "finished", "cpu_seconds", "fit_time", "score_time", "scores")
@@ -41,7 +41,7 @@ def to_record(outcome: Outcome, with_responses: bool) -> dict[str, Any]:
     return record
 
 
-def to_outcome(record: Mapping[str, Any], fold: int, with_responses: bool = False) -> Outcome:
+def to_outcome(record: Mapping[str, Any], fold: FoldId, with_responses: bool = False) -> Outcome:
     fields = {name: record[name] for name in (*_ALWAYS, *_IF_SET) if name in record}
     outcome = Outcome(fold=fold, resumed=True, **fields)
     if "confusion" in record:

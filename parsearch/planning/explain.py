@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from parsearch.planning.plan import Group
+from parsearch.planning.plan import Group, StagedGroup
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,11 +33,12 @@ class Explanation:
 
     @classmethod
     def of(cls, groups: Sequence[Group], folds: int) -> "Explanation":
-        members = [member for group in groups for member in group.members]
+        members = [member for group in groups if isinstance(group, StagedGroup) for member in group.members]
+        candidates = sum(len(group.candidates) for group in groups)
         prefixes = [stage.key for member in members for stage in member.stages[:-1]]
         rules = Counter(name for member in members for name in {s.rule.name for s in member.stages if s.rule})
         return cls(
-            len(members), folds, len(groups), len(prefixes) * folds, len(set(prefixes)) * folds, dict(rules)
+            candidates, folds, len(groups), len(prefixes) * folds, len(set(prefixes)) * folds, dict(rules)
         )
 
     def __repr__(self) -> str:

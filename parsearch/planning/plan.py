@@ -1,10 +1,10 @@
 """The plan as plain data: groups of candidates, the tasks cut from them, and what a task reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple, TypeAlias
 
-from parsearch.core.records import Ask, Candidate, Outcome
+from parsearch.core.records import REFIT, Ask, Candidate, FoldId, Outcome
 from parsearch.sharing.rule import SharingRule
 from parsearch.sharing.verdicts import Verdicts
 
@@ -18,19 +18,20 @@ class Stage(NamedTuple):
     family: int
     rule: SharingRule | None
     #: Only scikit-learn's code, which needs no copy of its input.
-    read_only: bool
+    never_mutates_input: bool
     #: Its parameters are known to be valid, so no fit needs to check them.
     checked: bool = False
 
 
 class Member(NamedTuple):
+    """A candidate of a `StagedGroup`, with at least one stage."""
+
     candidate: Candidate
-    #: Empty for a candidate that is fitted whole, on its own.
     stages: tuple[Stage, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Group:
+class StagedGroup:
     """Candidates with the same prefix, whose last stage is fitted together on any one fold."""
 
     members: tuple[Member, ...]
@@ -40,36 +41,52 @@ class Group:
     #: A guess at the cost, relative to other groups, for use until it has been measured.
     weight: float = 1.0
 
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [member.candidate for member in self.members]
+
+    @property
+    def rules(self) -> list[SharingRule]:
+        return [stage.rule for stage in self.members[0].stages if stage.rule]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SingleCandidate:
+    """A candidate that is evaluated whole and shares nothing, as in scikit-learn."""
+
+    candidate: Candidate
+    ask: Ask
+    weight: float = 1.0
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [self.candidate]
+
+    @property
+    def nodes(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def rules(self) -> list[SharingRule]:
+        return []
+
+
+Group: TypeAlias = StagedGroup | SingleCandidate
+
 
 class Unit(NamedTuple):
     """The smallest piece of work: one group on one fold."""
 
     group: Group
-    fold: int
+    fold: FoldId
 
 
 @dataclass(frozen=True, slots=True)
-class Prepare:
-    """Fit a pipeline prefix on one fold, and keep its output on the cluster for other tasks."""
-
-    fold: int
-    #: One member for each variant of the prefix's last step.
-    members: tuple[Member, ...]
-    depth: int
-    ask: Ask
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
+class _BaseTask:
     id: int
-    #: Runs of units. The task may stop between runs once it has used more than twice ``seconds``.
-    runs: Sequence[Sequence[Unit]] = ()
-    prepare: Prepare | None = None
-    #: The ids of the `Prepare` tasks whose output it can use. Without them it computes the prefix itself.
+    _: KW_ONLY
+    #: The ids of the prefix tasks whose output it can use. Without them it computes the prefix itself.
     inputs: tuple[int, ...] = ()
-    #: Where prefixes are not exported: members whose prefixes its own fits can serve, for later tasks.
-    later_members: tuple[Member, ...] = ()
-    seconds: float = 0.0
     #: Slots that have nothing else to do, this one included.
     threads: int = 1
     #: Among the last tasks of the run, so other cores will soon fall idle.
@@ -77,9 +94,38 @@ class Task:
     #: What the search has found about its rules so far.
     verdicts: Verdicts = field(default_factory=Verdicts)
 
+
+@dataclass(frozen=True, slots=True)
+class PrefixTask(_BaseTask):
+    """Fit a pipeline prefix on one fold, and keep its output on the cluster for other tasks."""
+
+    fold: FoldId
+    #: One member for each variant of the prefix's last step.
+    members: tuple[Member, ...]
+    depth: int
+    ask: Ask
+
+
+@dataclass(frozen=True, slots=True)
+class FitTask(_BaseTask):
+    """Evaluate units, and report an outcome for each of their candidates."""
+
+    #: Runs of units. The task may stop between runs once it has used more than twice ``seconds``.
+    runs: Sequence[Sequence[Unit]]
+    #: Where prefixes are not exported: members whose prefixes its own fits can serve, for later tasks.
+    later_members: tuple[Member, ...] = ()
+    seconds: float = 0.0
+
     @property
     def units(self) -> list[Unit]:
         return [unit for run in self.runs for unit in run]
+
+    @property
+    def is_refit(self) -> bool:
+        return self.runs[0][0].fold is REFIT
+
+
+Task: TypeAlias = FitTask | PrefixTask
 
 
 @dataclass(slots=True)

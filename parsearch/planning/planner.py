@@ -15,7 +15,7 @@ from parsearch.core.keys import Describer, digest
 from parsearch.core.records import Candidate, Estimator, Request
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import Job
-from parsearch.planning.plan import Group, Member, Stage
+from parsearch.planning.plan import Group, Member, SingleCandidate, Stage, StagedGroup
 from parsearch.sharing.inert import inert_parameters
 from parsearch.sharing.registry import find_rule
 from parsearch.sharing.rule import SharingRule, grouped
@@ -47,7 +47,7 @@ class _Step:
 @dataclass(frozen=True, slots=True)
 class _Planned:
     member: Member
-    last: _Step | None
+    last: _Step
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
@@ -75,35 +75,41 @@ class Planner:
 
     def plan(self, request: Request, slots: int) -> list[Group]:
         """Groups in the order to run them: equal prefixes together, and costly ones first within those."""
-        planned = [self._member(candidate, request) for candidate in request.candidates]
-        families = grouped(planned, lambda item: item.member.stages[-1].family if item.last else id(item))
+        families: dict[object, list[_Planned] | SingleCandidate] = {}
+        staged: dict[int, list[_Planned]] = {}
+        for position, candidate in enumerate(request.candidates):
+            if (item := self._staged(candidate, request)) is None:
+                families["single", position] = SingleCandidate(candidate, request.ask)
+            else:
+                key = item.member.stages[-1].family
+                families[key] = staged.setdefault(key, [])
+                staged[key].append(item)
         wanted = ceil(2 * slots / max(len(request.folds), 1)) if slots > 1 else 1
         pieces = ceil(wanted / max(len(families), 1))
         nodes = _Nodes(_MAX_VARIANTS_IN_NODE if slots <= len(request.folds) else 1)
-        groups = [
-            Group(
-                tuple(item.member for item in part),
-                request.ask,
-                nodes.of(part[0].member),
-                sum(max(item.last.size if item.last else 1 for item in fit) for fit in _by_fit(part)),
-            )
-            for family in families.values()
-            for part in _divide(family, pieces, self._data_bytes)
-        ]
+        groups: list[Group] = []
+        for family in families.values():
+            if isinstance(family, SingleCandidate):
+                groups.append(family)
+                continue
+            for part in _divide(family, pieces, self._data_bytes):
+                members = tuple(item.member for item in part)
+                weight = sum(max(item.last.size for item in fit) for fit in _by_fit(part))
+                groups.append(StagedGroup(members, request.ask, nodes.of(members[0]), weight))
         return sorted(groups, key=lambda group: (nodes.rank(group.nodes), -group.weight))
 
-    def _member(self, candidate: Candidate, request: Request) -> _Planned:
+    def _staged(self, candidate: Candidate, request: Request) -> _Planned | None:
+        """None if the candidate must be fitted whole."""
         spec = specs.configure(self._job.estimator, candidate.params)
-        alone = _Planned(Member(candidate, ()), None)
         if not self._share or request.ask.model or candidate.hooks:
-            return alone
+            return None
         try:
             named = specs.stages(spec)
             steps = [step for name, estimator in named if (step := self._known_step(name, estimator))]
             if len(steps) < len(named) or self._is_pairwise(steps[0], named[0][1]):
-                return alone
+                return None
         except Exception:  # Whatever is wrong with this candidate, its own fit will say it best.
-            return alone
+            return None
         stages, before = [], 0
         for step in steps:
             key = digest(before, step.key)
@@ -166,13 +172,13 @@ class Planner:
 
 
 def _by_fit(items: Sequence[_Planned]) -> list[list[_Planned]]:
-    return list(grouped(items, lambda item: item.last and item.last.fit).values())
+    return list(grouped(items, lambda item: item.last.fit).values())
 
 
 def _divide(family: Sequence[_Planned], pieces: int, data_bytes: int) -> Iterator[list[_Planned]]:
     """Split a family into about ``pieces`` groups, so that sharing never leaves a wide cluster idle."""
     fits = _by_fit(family)
-    small = family[0].last is not None and family[0].last.size * data_bytes < _SMALL_FIT_BYTES
+    small = family[0].last.size * data_bytes < _SMALL_FIT_BYTES
     most = _MAX_FITS_IN_SEQUENCE * (8 if small else 1)
     for bundle in chunks(fits, min(most, max(1, len(fits) // pieces))):
         members = [item for fit in bundle for item in fit]

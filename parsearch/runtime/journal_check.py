@@ -1,17 +1,15 @@
 """Repeats one stored fit, to notice a change that no fingerprint sees, such as in a file that it reads."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from parsearch.core.records import Outcome, Request
+from parsearch.core.records import Outcome, RepeatedFold, Request, cv_fold
 from parsearch.engine.retries import CrashedOutcome
 from parsearch.journal.fingerprint import Opaque, fingerprint
 from parsearch.journal.records import is_machine_trouble
-from parsearch.planning.plan import Stage
 from parsearch.sharing.rule import SharingRule
 from parsearch.tracking.predictions import KEPT_BYTES, KeepPredictions
 
@@ -20,39 +18,27 @@ _PREDICTIONS = KeepPredictions(methods=("predict_proba", "decision_function", "p
 _ROUNDING, _APPROXIMATION = 1e-6, 0.05
 
 
-class Recheck:
-    """``request`` is for the one fit that gave ``stored``, which had other seeds unless ``same_seeds``.
-
-    Each repeat has a fold id of its own, so that it uses no cached step and is taken for no result.
-    ``copy_fold(fold, id)`` makes that id known to the workers.
-    """
+class JournalCheck:
+    """``request`` is for the one fit that gave ``stored``, which had other seeds unless ``same_seeds``."""
 
     def __init__(
-        self,
-        request: Request,
-        stored: Outcome,
-        stages: Sequence[Stage],
-        same_seeds: bool,
-        copy_fold: Callable[[int, int], None],
+        self, request: Request, stored: Outcome, rules: Sequence[SharingRule], same_seeds: bool
     ) -> None:
         #: Whether the stored results may be replayed. None until that is known.
         self.passed: bool | None = None
         #: The fold id of the repeat that is running.
-        self.awaited: int | None = None
+        self.awaited: RepeatedFold | None = None
         self._request = request if request.ask.responses else replace(request, ask=_PREDICTIONS)
         self._stored = stored
-        self._rules = [stage.rule for stage in stages if stage.rule]
+        self._rules = rules
         self._same_seeds = same_seeds
-        self._copy_fold = copy_fold
         self._first: Outcome | None = None
 
     def repeat(self, number: int) -> Request:
-        """The next fit. ``number`` is positive, and new in this session."""
-        # Seeds come from the hash of the fold id, which a multiple of the modulus leaves as it is.
-        self.awaited = self._stored.fold + number * sys.hash_info.modulus
-        if self._first is not None and not self._same_seeds:
-            self.awaited += 1  # Shows whether the seeds could explain the difference.
-        self._copy_fold(self._stored.fold, self.awaited)
+        """The next fit. ``number`` is new in this session."""
+        # A second repeat with other seeds shows whether the seeds could explain the difference.
+        same_seeds = self._first is None or self._same_seeds
+        self.awaited = RepeatedFold(cv_fold(self._stored.fold), number, same_seeds)
         return replace(self._request, folds=[self.awaited])
 
     def observe(self, outcome: Outcome) -> None:

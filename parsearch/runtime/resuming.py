@@ -16,7 +16,7 @@ from uuid import uuid4
 import numpy as np
 
 from parsearch.core.keys import digest
-from parsearch.core.records import REFIT, Ask, Candidate, Fold, Outcome, Request
+from parsearch.core.records import REFIT, Ask, Candidate, Fold, FoldId, Outcome, Request, cv_fold
 from parsearch.core.strategy import Strategy
 from parsearch.engine.retries import CrashedOutcome
 from parsearch.executors.isolation.messages import warning_filters
@@ -27,7 +27,7 @@ from parsearch.journal.records import is_machine_trouble, to_json, to_outcome, t
 from parsearch.journal.store import Journal
 from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner, chunks
-from parsearch.runtime.journal_check import Recheck
+from parsearch.runtime.journal_check import JournalCheck
 from parsearch.runtime.settings import Settings
 
 #: The oldest release of parsearch whose stored results are reused. Raise it only in a release that corrects a
@@ -53,7 +53,7 @@ class _Section:
     repeats: Counter[str] = field(default_factory=Counter)
 
 
-class Witness(NamedTuple):
+class StoredFit(NamedTuple):
     """A stored result to repeat, on behalf of all that have its ``series``."""
 
     series: str
@@ -74,7 +74,7 @@ class Resumer:
         #: Where a repeated draw left the generators, so that draws not yet made go on from there.
         self._carried: Any = None
         self._with_responses: set[int] = set()
-        self._enrolled: dict[int, Candidate] = {}
+        self._registered: dict[int, Candidate] = {}
         #: Names the results of runs that have been found to agree with each other.
         self._series = uuid4().hex[:8]
         self._trusted = {self._series}
@@ -140,13 +140,15 @@ class Resumer:
         section.has_results = self.journal.has_results(section.id)
 
     def _sections(self, request: Request) -> list[_Section]:
-        return list(dict.fromkeys(self._folds[fold][0] for fold in request.folds if fold != REFIT))
+        return list(
+            dict.fromkeys(self._folds[cv_fold(fold)][0] for fold in request.folds if fold is not REFIT)
+        )
 
-    def enrol(self, request: Request) -> None:
+    def register(self, request: Request) -> None:
         """Comes before anything else is done with a request."""
         sections, indices = self._sections(request), [candidate.index for candidate in request.candidates]
         for section in sections:
-            self._enrol(section, request.candidates)
+            self._register(section, request.candidates)
         if request.ask.responses:
             self._with_responses.update(indices)
         if sections:
@@ -155,7 +157,7 @@ class Resumer:
             self._requests = digest(self._requests, list(request.folds), indices, ids, whole)
             self._asked_in.update(dict.fromkeys(indices, f"{self._requests:x}"[:8]))
 
-    def witness(self, request: Request) -> Witness | None:
+    def fit_to_check(self, request: Request) -> StoredFit | None:
         """The cheapest of the stored results that this request would replay unchecked. Failures come last."""
         if request.ask.model or not any(section.has_results for section in self._sections(request)):
             return None
@@ -173,7 +175,7 @@ class Resumer:
         record, candidate, fold = found
         outcome = to_outcome(record, fold, bool(request.ask.responses))
         same = record["requests"] == self._asked_in[candidate.index] and not candidate.hooks
-        return Witness(record["series"], candidate, outcome, same)
+        return StoredFit(record["series"], candidate, outcome, same)
 
     def trust(self, series: str) -> None:
         self._series = series
@@ -184,10 +186,10 @@ class Resumer:
         self.journal.store_draw(f"{self._origin}/restart/{self._restarts}", True)
         self._restarts += 1
         for section in dict.fromkeys(section for section, _ in self._folds):
-            candidates = [self._enrolled[index] for index in section.ids]
+            candidates = [self._registered[index] for index in section.ids]
             section.ids, section.repeats = {}, Counter()
             self._open(section)
-            self._enrol(section, candidates)
+            self._register(section, candidates)
         warnings.warn(
             f"A fit in the journal {self.journal.path} was repeated and gave another result, so the search "
             "starts afresh. Something that the fits use, such as a file, has changed.",
@@ -200,7 +202,7 @@ class Resumer:
         sections = self._sections(request)
         if request.ask.model or not any(section.has_results for section in sections):
             return [request]
-        left: dict[tuple[int, ...], list[Candidate]] = defaultdict(list)
+        left: dict[tuple[FoldId, ...], list[Candidate]] = defaultdict(list)
         for candidates in chunks(request.candidates, _REPLAYED_AT_ONCE // len(request.folds) + 1):
             found = []
             for candidate in candidates:
@@ -215,14 +217,14 @@ class Resumer:
         self.journal.store(self._row(outcome) for outcome in outcomes if not outcome.resumed)
 
     def _row(self, outcome: Outcome) -> tuple[int, int, dict[str, Any]]:
-        section, number = self._folds[outcome.fold]
+        section, number = self._folds[cv_fold(outcome.fold)]
         record = to_record(outcome, outcome.candidate in self._with_responses)
         record.update(series=self._series, requests=self._asked_in[outcome.candidate])
         if isinstance(outcome, CrashedOutcome):
             record.update(cause=outcome.cause, fit_timeout=self._timeout)
         return section.ids[outcome.candidate], number, record
 
-    def _enrol(self, section: _Section, candidates: Sequence[Candidate]) -> None:
+    def _register(self, section: _Section, candidates: Sequence[Candidate]) -> None:
         new = [candidate for candidate in candidates if candidate.index not in section.ids]
         named = {}
         for candidate in new:
@@ -230,7 +232,7 @@ class Resumer:
             key = fingerprint(repr([(name, self._value(name, params[name])) for name in sorted(params)]))
             named[f"{key}/{section.repeats[key]}"] = params
             section.repeats[key] += 1
-            self._enrolled[candidate.index] = candidate
+            self._registered[candidate.index] = candidate
         if new:
             ids = self.journal.candidates(section.id, named)
             section.ids.update(zip((candidate.index for candidate in new), ids, strict=True))
@@ -240,14 +242,14 @@ class Resumer:
             self._values[id(value)] = (_identify(value, f"value of {name}", self._reach), value)
         return self._values[id(value)][0]
 
-    def _record(self, candidate: Candidate, fold: int, ask: Ask) -> dict[str, Any] | None:
-        if fold == REFIT:
+    def _record(self, candidate: Candidate, fold: FoldId, ask: Ask) -> dict[str, Any] | None:
+        if fold is REFIT:
             return None
-        section, number = self._folds[fold]
+        section, number = self._folds[cv_fold(fold)]
         record = self.journal.result(section.ids[candidate.index], number)
         return record if record is not None and self._answers(record, ask) else None
 
-    def _stored(self, candidate: Candidate, fold: int, ask: Ask) -> Outcome | None:
+    def _stored(self, candidate: Candidate, fold: FoldId, ask: Ask) -> Outcome | None:
         record = self._record(candidate, fold, ask)
         if record is None:
             return None
@@ -282,23 +284,21 @@ class Resuming(Strategy):
         resumer: Resumer,
         planner: Planner,
         deliver: Callable[[Sequence[Outcome]], None],
-        copy_fold: Callable[[int, int], None],
     ) -> None:
         self._planner = planner
         self._inner = inner
         self._resumer = resumer
         self._deliver = deliver
-        self._copy_fold = copy_fold
         #: Requests that wait for the verdict on a series of stored results.
         self._held: Sequence[Request] = ()
-        self._recheck: Recheck | None = None
+        self._check: JournalCheck | None = None
         self._series = ""
 
     def propose(self, slots: int, running: int) -> Sequence[Request]:
         # An adaptive strategy asks for more once it has seen the stored answers.
         while not self.satisfied() and (self._held or self._hold(self._inner.propose(slots, running))):
-            if recheck := self._undecided():
-                return [recheck.repeat(next(self._resumer.repeats))] if recheck.awaited is None else ()
+            if check := self._undecided():
+                return [check.repeat(next(self._resumer.repeats))] if check.awaited is None else ()
             requests, self._held = self._held, ()
             left = [rest for request in requests for rest in self._recall(request)]
             if left:
@@ -307,36 +307,36 @@ class Resuming(Strategy):
 
     def _hold(self, requests: Sequence[Request]) -> Sequence[Request]:
         for request in requests:
-            self._resumer.enrol(request)
+            self._resumer.register(request)
         self._held = requests
         return requests
 
-    def _undecided(self) -> Recheck | None:
+    def _undecided(self) -> JournalCheck | None:
         """The check that the held requests must wait for."""
-        if self._recheck is not None:
-            if self._recheck.passed is None:
-                return self._recheck
-            passed, self._recheck = self._recheck.passed, None
+        if self._check is not None:
+            if self._check.passed is None:
+                return self._check
+            passed, self._check = self._check.passed, None
             if passed:
                 self._resumer.trust(self._series)
             else:
                 self._resumer.start_afresh()
         for request in self._held:
-            if witness := self._resumer.witness(request):
-                self._series, self._recheck = witness.series, self._begin(request, witness)
+            if stored := self._resumer.fit_to_check(request):
+                self._series, self._check = stored.series, self._begin(request, stored)
                 break
-        return self._recheck
+        return self._check
 
-    def _begin(self, request: Request, witness: Witness) -> Recheck:
+    def _begin(self, request: Request, stored: StoredFit) -> JournalCheck:
         for held in self._held:  # First, for the reason given in `_recall`.
             self._planner.plan(held, 1)
         single = replace(
-            request, candidates=[replace(witness.candidate, hooks=None)], folds=[witness.outcome.fold]
+            request, candidates=[replace(stored.candidate, hooks=None)], folds=[stored.outcome.fold]
         )
-        stages = self._planner.plan(single, 1)[0].members[0].stages
+        rules = self._planner.plan(single, 1)[0].rules
         # The seeds of a shared fit depend on the other candidates in its group.
-        unshared = len(request.candidates) == 1 or not any(stage.rule for stage in stages)
-        return Recheck(single, witness.outcome, stages, witness.same_requests and unshared, self._copy_fold)
+        unshared = len(request.candidates) == 1 or not rules
+        return JournalCheck(single, stored.outcome, rules, stored.same_requests and unshared)
 
     def _recall(self, request: Request) -> list[Request]:
         left = self._resumer.recall(request, self._replay)
@@ -351,8 +351,8 @@ class Resuming(Strategy):
         self._deliver(outcomes)
 
     def observe(self, outcome: Outcome) -> None:
-        if self._recheck is not None and outcome.fold == self._recheck.awaited:
-            self._recheck.observe(outcome)
+        if self._check is not None and outcome.fold == self._check.awaited:
+            self._check.observe(outcome)
         else:
             self._inner.observe(outcome)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from parsearch._compat.sklearn import MultimetricScorer, count_rows
 from parsearch.core.history import History
-from parsearch.core.records import REFIT, Candidate, Fold, Outcome
+from parsearch.core.records import REFIT, Candidate, Fold, Outcome, RepeatedFold, cv_fold
 from parsearch.core.strategy import Strategy
 from parsearch.engine import loop
 from parsearch.engine.coordinator import Coordinator
@@ -77,8 +77,6 @@ class Session:
         self._executor: Executor | None = None
         self._resumer: Resumer | None = None
         self._folds_sent = 0
-        #: The ids under which stored fits are repeated. Their outcomes are checks, and no results.
-        self._copied_folds: set[int] = set()
         self._candidates_checked = 0
         self._n_splits = 0
         self._warned: set[tuple[str, type[Warning]]] = set()
@@ -130,8 +128,8 @@ class Session:
             executor.add_folds(dict(list(enumerate(self.folds))[self._folds_sent :]))
             self._folds_sent = len(self.folds)
         if self._resumer is not None:
-            strategy = Resuming(strategy, self._resumer, self._planner, self._replay, self._copy_fold)
-        by_candidate = self.settings.time_budget is not None
+            strategy = Resuming(strategy, self._resumer, self._planner, self._replay)
+        by_candidate = self.settings.by_candidate
         coordinator = Coordinator(strategy, self._planner, self._task_ids, executor.exports, by_candidate)
         return loop.run(coordinator, executor, self, self._deadline if budgeted else float("inf"))
 
@@ -160,7 +158,7 @@ class Session:
         if report.fatal is not None:
             raise report.fatal
         self.work.cpu_seconds += report.cpu_seconds
-        if not any(outcome.fold in self._copied_folds for outcome in report.outcomes):
+        if not any(isinstance(outcome.fold, RepeatedFold) for outcome in report.outcomes):
             self.work.steps_run += report.steps_run
         self.work.checks += report.checks
         self.work.fallbacks += report.fallbacks
@@ -179,8 +177,10 @@ class Session:
         )
 
     def deliver(self, outcomes: Sequence[Outcome]) -> None:
-        self.work.checks += sum(outcome.fold in self._copied_folds for outcome in outcomes)
-        outcomes = [each for each in outcomes if each.fold != REFIT and each.fold not in self._copied_folds]
+        self.work.checks += sum(isinstance(outcome.fold, RepeatedFold) for outcome in outcomes)
+        outcomes = [
+            each for each in outcomes if each.fold is not REFIT and not isinstance(each.fold, RepeatedFold)
+        ]
         try:
             if self._resumer is not None:
                 self._resumer.store(outcomes)
@@ -189,7 +189,7 @@ class Session:
                 if outcome.fit_error is not None and self.job.raises:
                     params = self.candidates[outcome.candidate].params
                     raise RuntimeError(f"{outcome.fit_error} Parameters: {dict(params)}")
-                self.history.add(outcome, self.folds[outcome.fold].number)
+                self.history.add(outcome, self.folds[cv_fold(outcome.fold)].number)
                 self.work.count(outcome)
                 for listener in self.listeners:
                     listener(outcome)
@@ -197,17 +197,12 @@ class Session:
         for outcome in outcomes:
             self._announce(outcome)
 
-    def _copy_fold(self, fold: int, copy: int) -> None:
-        assert self._executor is not None
-        self._executor.add_folds({copy: self.folds[fold]})
-        self._copied_folds.add(copy)
-
     def _replay(self, outcomes: Sequence[Outcome]) -> None:
         self.deliver(outcomes)
         self.tick()
 
     def _announce(self, outcome: Outcome) -> None:
-        params, number = self.candidates[outcome.candidate].params, self.folds[outcome.fold].number
+        params, number = self.candidates[outcome.candidate].params, self.folds[cv_fold(outcome.fold)].number
         scores = {**dict.fromkeys(self.history.metrics, self.history.error_score), **outcome.scores}
         if scores:
             leading = scores[self._metric] if self._metric in scores else next(iter(scores.values()))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sklearn.base import BaseEstimator
 
@@ -43,11 +43,18 @@ class Settings:
     on_result: OnResult | None = None
     progress: bool | None = None
     verbose: int = 0
+    #: Which fits run first. "by_fold" takes every candidate through one fold before the next, which shares
+    #: most. "by_candidate" gives complete scores soonest. "auto" is by candidate only with a time budget.
+    order: Literal["auto", "by_fold", "by_candidate"] = "auto"
+
+    @property
+    def by_candidate(self) -> bool:
+        return self.time_budget is not None if self.order == "auto" else self.order == "by_candidate"
 
     @classmethod
     def of(cls, estimator: Any) -> "Settings":
         """From those of an estimator's parameters that it has."""
-        return cls(**{name: getattr(estimator, name, default) for name, default in vars(cls()).items()})
+        return cls(**{name: getattr(estimator, name) for name in CONSTRAINTS if hasattr(estimator, name)})
 
     def checked(self, caller: str) -> Self:
         validate_parameter_constraints(CONSTRAINTS, vars(self), caller)

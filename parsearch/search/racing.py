@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from parsearch.core.records import Candidate, Outcome, Request
+from parsearch.core.records import Candidate, Outcome, Request, cv_fold
 from parsearch.planning.planner import Planner
 from parsearch.search.run import SearchRun
 from parsearch.strategies.racing.race import FixedRace, RaceConfig
@@ -37,7 +37,7 @@ def race(run: SearchRun, request: Request) -> bool:
 
     def group(slots: int) -> list[list[Candidate]]:
         groups = Planner(session.job, session.settings.share).plan(request, slots)
-        return [[member.candidate for member in group.members] for group in groups]
+        return [group.candidates for group in groups]
 
-    config = race_config(run, request.folds, repeatable=True)
+    config = race_config(run, list(map(cv_fold, request.folds)), repeatable=True)
     return session.run(FixedRace(config, group, budgeted=session.settings.time_budget is not None))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 
-from parsearch.core.records import Candidate, Outcome, Request
+from parsearch.core.records import Candidate, Outcome, Request, cv_fold
 from parsearch.core.strategy import Strategy
 
 
@@ -40,12 +40,14 @@ class Interleaved(Strategy):
             for adopted, own in zip(candidates, request.candidates, strict=True):
                 lane.own_candidates[adopted.index] = own.index
             lane.waiting += len(candidates) * len(request.folds)
-            requests.append(Request(candidates, [lane.folds[fold] for fold in request.folds], request.ask))
+            requests.append(
+                Request(candidates, [lane.folds[cv_fold(fold)] for fold in request.folds], request.ask)
+            )
         lane.ended = not lane.waiting or lane.strategy.satisfied()
         return requests
 
     def observe(self, outcome: Outcome) -> None:
-        lane, fold = self._homes[outcome.fold]
+        lane, fold = self._homes[cv_fold(outcome.fold)]
         lane.waiting -= 1
         if not lane.ended:
             own = replace(outcome, candidate=lane.own_candidates[outcome.candidate], fold=fold)

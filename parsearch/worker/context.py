@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 
 from parsearch.core.keys import Describer
-from parsearch.core.records import REFIT, Array, Ask, Estimator, Fold, Outcome
+from parsearch.core.records import (
+    REFIT,
+    Array,
+    Ask,
+    Estimator,
+    Fold,
+    FoldId,
+    Outcome,
+    RepeatedFold,
+    fold_seed,
+)
 from parsearch.core.specs import configure, last_step, never_mutates_input
 from parsearch.metrics.fast import Target
 from parsearch.metrics.labels import encode, labels_of
@@ -33,7 +43,7 @@ class WorkerContext:
 
     def __init__(self, job: Job, memory: int, heartbeat: Callable[[], None]) -> None:
         self.job = job
-        self.folds: dict[int, Fold | None] = {REFIT: None}
+        self.folds: dict[int, Fold] = {}
         self.cache = Cache(min(memory // 4, _MAX_CACHED_BYTES))
         self.scoring = Scoring(job)
         self.describe = Describer()
@@ -61,6 +71,12 @@ class WorkerContext:
             self._specs.popitem(last=False)
         return spec
 
+    def fold(self, fold: FoldId) -> Fold | None:
+        """None for a refit, which uses every row."""
+        if fold is REFIT:
+            return None
+        return self.folds[fold.fold if isinstance(fold, RepeatedFold) else fold]
+
     def learn(self, verdicts: Verdicts) -> None:
         """Nothing that a dropped rule made is used again."""
         if self.verdicts.update(verdicts):
@@ -69,9 +85,9 @@ class WorkerContext:
     def drop_rule(self, name: str, reason: str) -> None:
         self.learn(Verdicts(dropped={name: reason}))
 
-    def seed(self, fold: int, key: int) -> None:
+    def seed(self, fold: FoldId, key: int) -> None:
         """Seed the global generators by what is being fitted, so that batching and workers do not matter."""
-        seed = hash((self.job.seed, fold, key)) % 2**32
+        seed = hash((self.job.seed, fold_seed(fold), key)) % 2**32
         np.random.seed(seed)
         random.seed(seed)
 
@@ -140,7 +156,7 @@ class WorkerContext:
         labels = labels_of(self.job.y)
         return labels if labels is not None and len(labels) <= MAX_LABELS else None
 
-    def _codes(self, fold: int, test: Rows) -> Array:
+    def _codes(self, fold: FoldId, test: Rows) -> Array:
         codes = self.cache.get((fold, "codes"))
         if codes is None and self._labels is not None:
             codes = encode(test.y, self._labels)
@@ -151,7 +167,7 @@ class WorkerContext:
         target = self._target(outcome.fold, "train", train, quick)
         outcome.train_scores = self.scoring.score(model, train, target).values
 
-    def _target(self, fold: int, part: str, rows: Rows, quick: bool) -> Any:
+    def _target(self, fold: FoldId, part: str, rows: Rows, quick: bool) -> Any:
         if not (quick and self.outputs_only) or rows.y is None:
             return None
         entry = self.cache.get((fold, part))

@@ -8,8 +8,8 @@ from time import perf_counter
 from typing import Any
 
 from parsearch.core import specs
-from parsearch.core.records import Outcome
-from parsearch.planning.plan import Member, Unit
+from parsearch.core.records import FoldId, Outcome
+from parsearch.planning.plan import Member, StagedGroup
 from parsearch.sharing.rule import Variant, grouped
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed
@@ -17,18 +17,19 @@ from parsearch.worker.prefixes import Prefixes
 from parsearch.worker.rows import protect_from_writes
 
 
-def fit_group(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
+def fit_group(
+    context: WorkerContext, prefixes: Prefixes, group: StagedGroup, fold: FoldId
+) -> Iterator[Outcome]:
     """Yield outcomes until done or until anything raises. The caller fits what is left one by one."""
-    group, fold = unit
     ask, first = group.ask, group.members[0]
     depth = len(first.stages) - 1
     equals = list(grouped(group.members, lambda member: member.stages[-1].key).values())
     whole = [context.spec(members[0]) for members in equals]
-    read_only = all(member.stages[-1].read_only for member in group.members)
+    read_only = all(member.stages[-1].never_mutates_input for member in group.members)
     try:
         prefix = prefixes.get(first, depth, fold, ask)
     except FitFailed as failure:
-        yield from _failed(context, unit, group.members, failure)
+        yield from _failed(context, group, fold, group.members, failure)
         return
     training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)
     rows = prefixes.targets(fold)
@@ -46,7 +47,7 @@ def fit_group(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterato
         model = variant.model
         if not context.outputs_only:
             # A custom scorer may change the model, by refitting it for instance.
-            steps = _own_copy(prefix.steps, all(stage.read_only for stage in first.stages[:-1]))
+            steps = _own_copy(prefix.steps, all(stage.never_mutates_input for stage in first.stages[:-1]))
             model = _own_copy(model, read_only) if first.stages[-1].rule and len(equals) > 1 else model
             model = specs.assemble(whole[variant.position], iter((*steps, model)))
         outcome = Outcome(candidate, fold, fit_time=prefix.fit_seconds + (variant.seconds or 0.0))
@@ -71,7 +72,7 @@ def fit_group(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterato
     for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
         members = equals[variant.position]
         if isinstance(variant, FitFailed):
-            yield from _failed(context, unit, members, variant)
+            yield from _failed(context, group, fold, members, variant)
             continue
         outcome = assessed.get(variant.same_as) if context.outputs_only else None
         with training.using(variant):
@@ -86,12 +87,12 @@ def fit_group(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterato
 
 
 def _failed(
-    context: WorkerContext, unit: Unit, members: Sequence[Member], failure: FitFailed
+    context: WorkerContext, group: StagedGroup, fold: FoldId, members: Sequence[Member], failure: FitFailed
 ) -> Iterator[Outcome]:
-    if isinstance(failure.error, Exception) and (context.job.raises or not unit.group.ask.scores):
+    if isinstance(failure.error, Exception) and (context.job.raises or not group.ask.scores):
         raise failure
     for member in members:
-        yield Outcome(member.candidate.index, unit.fold, fit_error=failure.traceback)
+        yield Outcome(member.candidate.index, fold, fit_error=failure.traceback)
 
 
 def _own_copy(fitted: Any, read_only: bool) -> Any:

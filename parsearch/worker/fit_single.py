@@ -8,20 +8,20 @@ from typing import Any
 
 from parsearch._compat.sklearn import count_rows, slice_parameters
 from parsearch.core import specs
-from parsearch.core.records import Ask, Candidate, Estimator, Outcome
+from parsearch.core.records import Ask, Candidate, Estimator, FoldId, Outcome
 from parsearch.sharing.threads import spread_over
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.rows import FoldRows, Rows, protect_from_writes, split
 
 
-def fit_single(context: WorkerContext, candidate: Candidate, fold: int, ask: Ask) -> Outcome:
+def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, ask: Ask) -> Outcome:
     job = context.job
     context.heartbeat()
     context.cache.trim()
     context.seed(fold, candidate.index)  # First, since a constructor may set a seed of its own.
     estimator = specs.instantiate(job.estimator, candidate.params)
     began = perf_counter()
-    rows = split(job, context.folds[fold], estimator)
+    rows = split(job, context.fold(fold), estimator)
     if rows.test is None and not specs.never_mutates_input(estimator):
         X, y, fit_params = (
             protect_from_writes(part, read_only=False) for part in (job.X, job.y, dict(job.fit_params))
@@ -52,11 +52,11 @@ def fit_single(context: WorkerContext, candidate: Candidate, fold: int, ask: Ask
 
 @contextmanager
 def _callbacks(
-    context: WorkerContext, candidate: Candidate, fold: int, estimator: Estimator, rows: FoldRows
+    context: WorkerContext, candidate: Candidate, fold: FoldId, estimator: Estimator, rows: FoldRows
 ) -> Iterator[None]:
     assert candidate.hooks is not None
     caller, contexts = candidate.hooks
-    job, part = context.job, context.folds[fold]
+    job, part = context.job, context.fold(fold)
     train = None if part is None else part.train_rows(count_rows(job.X))
 
     def seen(hook: str) -> dict[str, Any]:

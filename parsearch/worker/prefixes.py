@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from parsearch.core import specs
-from parsearch.core.records import Ask, Estimator
+from parsearch.core.records import Ask, Estimator, FoldId
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
@@ -32,7 +32,7 @@ class Prefix(NamedTuple):
 
 
 #: By fold, the key of the last stage, and whether the prefix has ``train_again``.
-Export = dict[tuple[int, int, bool], Prefix]
+Export = dict[tuple[FoldId, int, bool], Prefix]
 
 
 class Prefixes:
@@ -43,26 +43,26 @@ class Prefixes:
     ) -> None:
         self._context = context
         self._imports = imports
-        self._failed: dict[tuple[int, int], BaseException] = {}
+        self._failed: dict[tuple[FoldId, int], BaseException] = {}
         self._siblings: dict[int, dict[int, Member]] = {}
         for member in members:
             for stage in member.stages[:-1]:
                 self._siblings.setdefault(stage.family, {}).setdefault(stage.key, member)
 
-    def targets(self, fold: int) -> FoldRows:
+    def targets(self, fold: FoldId) -> FoldRows:
         """The fold's targets and parameters, without X."""
         rows = self._context.cache.get((fold, "targets"))
         if rows is None:
-            rows = split(self._context.job, self._context.folds[fold], with_X=False)
+            rows = split(self._context.job, self._context.fold(fold), with_X=False)
             self._context.cache.put((fold, "targets"), rows)
         return rows
 
-    def raw(self, fold: int) -> Prefix:
+    def raw(self, fold: FoldId) -> Prefix:
         cache = self._context.cache
         prefix = cache.get((fold, "raw"))
         if prefix is None:
             cache.move_on()
-            rows = split(self._context.job, self._context.folds[fold], views=True)
+            rows = split(self._context.job, self._context.fold(fold), views=True)
             cache.put((fold, "targets"), rows.without_X())
             prefix = Prefix(rows.train.X, rows.test and rows.test.X, rows.train.X)
             # Slicing large data again costs little beside a fit, and far less memory than a second copy.
@@ -71,7 +71,7 @@ class Prefixes:
             cache.put((fold, "raw"), prefix)
         return prefix
 
-    def get(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
+    def get(self, member: Member, depth: int, fold: FoldId, ask: Ask) -> Prefix:
         """The output of the member's first ``depth`` stages."""
         if depth == 0:
             return self.raw(fold)
@@ -94,7 +94,7 @@ class Prefixes:
             self._failed[fold, stage.family] = RuntimeError("This prefix has already failed.")
             raise
 
-    def _compute(self, member: Member, depth: int, fold: int, ask: Ask) -> Prefix:
+    def _compute(self, member: Member, depth: int, fold: FoldId, ask: Ask) -> Prefix:
         context, stage = self._context, member.stages[depth - 1]
         before = self.get(member, depth - 1, fold, ask)
         siblings = self._siblings.get(stage.family, {})
@@ -139,11 +139,11 @@ class Prefixes:
         return wanted
 
     def training(
-        self, members: Sequence[Member], index: int, fold: int, whole: Estimator, before: Prefix, ask: Ask
+        self, members: Sequence[Member], index: int, fold: FoldId, whole: Estimator, before: Prefix, ask: Ask
     ) -> StageTraining:
         """The training rows of the members' stage at ``index``. ``whole`` is the first one's spec."""
         member, rows = members[0], self.targets(fold)
-        read_only = all(each.stages[index].read_only for each in members)
+        read_only = all(each.stages[index].never_mutates_input for each in members)
         checked = all(each.stages[index].checked for each in members)
         params: Mapping[str, Any] = specs.route(whole, rows.fit_params)[index] if rows.fit_params else {}
         earlier = member.stages[index - 1].key if index else 0
@@ -152,7 +152,7 @@ class Prefixes:
         return StageTraining(
             self._context,
             (earlier, name) if name else (earlier,),
-            member.stages[index]._replace(read_only=read_only, checked=checked),
+            member.stages[index]._replace(never_mutates_input=read_only, checked=checked),
             (before.train, rows.train.y, params),
             test=before.test if self._context.outputs_only else None,
             fold=fold,

@@ -8,7 +8,7 @@ import sklearn
 from parsearch.core.records import Outcome
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT
-from parsearch.planning.plan import Prepare, Task, TaskReport, Unit
+from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, Task, TaskReport, Unit
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed, SuspectRule
 from parsearch.worker.fit_group import fit_group
@@ -27,25 +27,11 @@ def run_task(
     report = context.report = TaskReport()
     export, cpu_began = None, process_time()
     context.learn(task.verdicts)
-
-    def clock() -> float:
-        return perf_counter() - context.check_seconds
-
-    began = clock()
     with sklearn.config_context(**context.job.config):
-        if task.prepare is not None:
-            export = _prepare(Prefixes(context, task.prepare.members, imports), task.prepare)
-        prefixes = Prefixes(
-            context, [*(unit.group.members[0] for unit in task.units), *task.later_members], imports
-        )
-        for run in task.runs:
-            for unit in run:
-                on_unit(len(report.seconds))
-                unit_began = clock()
-                report.outcomes += _timed(context, _evaluate(context, prefixes, unit), worker)
-                report.seconds.append(clock() - unit_began)
-            if clock() - began > 2 * task.seconds:
-                break
+        if isinstance(task, PrefixTask):
+            export = _fit_prefix(Prefixes(context, task.members, imports), task)
+        else:
+            _run_units(context, task, imports, worker, on_unit)
     if report.rules_used & context.verdicts.dropped.keys():  # The coordinator will hand out the units again.
         report.outcomes, report.seconds, report.fallbacks, export = [], [], 0, None
     report.cpu_seconds = process_time() - cpu_began
@@ -53,12 +39,35 @@ def run_task(
     return report, export
 
 
-def _prepare(prefixes: Prefixes, prepare: Prepare) -> Export | None:
+def _run_units(
+    context: WorkerContext,
+    task: FitTask,
+    imports: Sequence[Callable[[], Export]],
+    worker: str,
+    on_unit: Callable[[int], None],
+) -> None:
+    def clock() -> float:
+        return perf_counter() - context.check_seconds
+
+    report, began = context.report, clock()
+    members = [group.members[0] for group, _ in task.units if isinstance(group, StagedGroup)]
+    prefixes = Prefixes(context, [*members, *task.later_members], imports)
+    for run in task.runs:
+        for unit in run:
+            on_unit(len(report.seconds))
+            unit_began = clock()
+            report.outcomes += _timed(context, _evaluate(context, prefixes, unit), worker)
+            report.seconds.append(clock() - unit_began)
+        if clock() - began > 2 * task.seconds:
+            break
+
+
+def _fit_prefix(prefixes: Prefixes, task: PrefixTask) -> Export | None:
     export: Export = {}
-    for member in prepare.members:
-        key = (prepare.fold, member.stages[prepare.depth - 1].key, prepare.ask.train_scores)
+    for member in task.members:
+        key = (task.fold, member.stages[task.depth - 1].key, task.ask.train_scores)
         try:
-            export[key] = prefixes.get(member, prepare.depth, prepare.fold, prepare.ask)
+            export[key] = prefixes.get(member, task.depth, task.fold, task.ask)
         except (Exception, SystemExit):  # Each candidate will meet the failure again, and report it.
             return None
         if size_of(tuple(export.values())) > EXPORT_LIMIT:
@@ -67,11 +76,11 @@ def _prepare(prefixes: Prefixes, prepare: Prepare) -> Export | None:
 
 
 def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
-    left = {member.candidate.index: member.candidate for member in unit.group.members}
+    left = {candidate.index: candidate for candidate in unit.group.candidates}
     suspect = fatal = None
-    if unit.group.members[0].stages:
+    if isinstance(unit.group, StagedGroup):
         try:
-            for outcome in fit_group(context, prefixes, unit):
+            for outcome in fit_group(context, prefixes, unit.group, unit.fold):
                 del left[outcome.candidate]
                 yield outcome
         except FitFailed as failure:

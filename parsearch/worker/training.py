@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from parsearch._compat.sklearn import slice_parameters, take
 from parsearch.core import specs
 from parsearch.core.keys import digest
-from parsearch.core.records import Array, Estimator
+from parsearch.core.records import Array, Estimator, FoldId
 from parsearch.core.sizes import size_of
 from parsearch.planning.plan import Stage
 from parsearch.sharing.registry import find_rule
@@ -48,7 +48,7 @@ class StageTraining:
         data: tuple[Any, Any, Mapping[str, Any]],
         *,
         test: Any = None,
-        fold: int,
+        fold: FoldId,
         transformer: bool,
         owned: bool = False,
         watched: bool = False,
@@ -69,7 +69,7 @@ class StageTraining:
         self._stage = stage
         self._fold = fold
         self._owned = owned and stage.rule is None and not watched
-        self._watched = watched and not stage.read_only
+        self._watched = watched and not stage.never_mutates_input
         self._ends_pipeline = ends_pipeline
         self._recalled_seconds = 0.0
         self._seed = stage.family
@@ -217,13 +217,13 @@ class StageTraining:
     def transform(self, model: Estimator, X: Any, part: str, watched: bool) -> Any:
         """Apply a fitted variant to the test or training rows."""
         self._part[0] = part
-        return _transform(model, X, self._stage.read_only, watched)
+        return _transform(model, X, self._stage.never_mutates_input, watched)
 
     def _fit(
         self, spec: Estimator, X: Any, transform: bool, order: Any = None, methods: Methods | None = None
     ) -> tuple[Estimator, float, Any]:
         began = perf_counter()
-        model, read_only, output = specs.fresh(spec), self._stage.read_only, None
+        model, read_only, output = specs.fresh(spec), self._stage.never_mutates_input, None
         plain = X is None and not methods
         original = self.X if X is None else X
         if X is None and not self._owned:

@@ -15,7 +15,7 @@ from parsearch.core.records import Candidate, Outcome, Request
 from parsearch.engine.coordinator import Coordinator
 from parsearch.engine.events import Crashed, Deliver, Finished, Release, Resized, Submit
 from parsearch.planning.job import Job
-from parsearch.planning.plan import TaskReport
+from parsearch.planning.plan import FitTask, PrefixTask, TaskReport
 from parsearch.planning.planner import Planner
 from parsearch.strategies.exhaustive import Exhaustive
 from tests.doubles import NotedScaler, NotedSleeper
@@ -57,17 +57,17 @@ class Rehearsal:
 
     def _run(self, task, mishap):
         self.tasks.append(task)
-        if task.prepare:
+        if isinstance(task, PrefixTask):
             self.held.add(task.id)
             self.most_held = max(self.most_held, len(self.held))
         if mishap:
             return Crashed(task.id, mishap, "It died."), 0.01
-        report = TaskReport(exported=task.prepare is not None, cpu_seconds=self.prefix_seconds)
-        for run in task.runs:
+        report = TaskReport(exported=isinstance(task, PrefixTask), cpu_seconds=self.prefix_seconds)
+        for run in () if report.exported else task.runs:
             for group, fold in run:
-                params = group.members[0].candidate.params
+                params = group.candidates[0].params
                 report.seconds.append(params.get("level", params.get("m__level")))
-                report.outcomes += [Outcome(member.candidate.index, fold) for member in group.members]
+                report.outcomes += [Outcome(candidate.index, fold) for candidate in group.candidates]
             if sum(report.seconds) > 2 * task.seconds:
                 break
         return Finished(task.id, report), sum(report.seconds) + 0.002
@@ -107,14 +107,16 @@ def test_long_fits_start_first_once_they_are_known():
 def test_few_prefixes_are_alive_at_once():
     grid = {"b__factor": list(range(40)), "m__level": [1.0, 1.01, 1.02]}
     run = Rehearsal(PIPELINE, grid)
-    assert sum(task.prepare is not None for task in run.tasks) == 5 * 41
+    assert sum(isinstance(task, PrefixTask) for task in run.tasks) == 5 * 41
     assert run.most_held <= 12
 
 
 def test_slow_prefixes_of_quick_fits_are_spread_over_the_slots(monkeypatch):
     monkeypatch.setattr(Rehearsal, "prefix_seconds", 1.0)
     run = Rehearsal(PIPELINE, {"m__level": [0.0001, 0.0002]}, folds=8)
-    unprepared = [{unit.fold for unit in task.units} - {0, 1} for task in run.tasks]
+    unprepared = [
+        {unit.fold for unit in task.units} - {0, 1} for task in run.tasks if isinstance(task, FitTask)
+    ]
     assert max(map(len, unprepared)) == 1
 
 

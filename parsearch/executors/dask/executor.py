@@ -17,7 +17,7 @@ from uuid import uuid4
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
-from parsearch.core.records import REFIT, Array, Fold
+from parsearch.core.records import Array, Fold
 from parsearch.engine.events import Crashed, Event, Finished, Resized
 from parsearch.executors.dask.autoscaling import AutoscalerDemand
 from parsearch.executors.dask.shared_memory import to_scatter
@@ -26,7 +26,7 @@ from parsearch.executors.isolation import blobs
 from parsearch.executors.isolation.messages import Order, caller
 from parsearch.executors.isolation.returns import load_returned
 from parsearch.executors.modules.sending import Packer
-from parsearch.planning.plan import Task
+from parsearch.planning.plan import FitTask, PrefixTask, Task
 
 logger = logging.getLogger("parsearch")
 
@@ -209,7 +209,7 @@ class DaskExecutor:
         inputs = [shipment.future for shipment in self._shipments + self._modules]
         inputs += [future for future in exports if future.status in ("finished", "lost")]
         timeout = placement.fit_timeout
-        if timeout is not None and task.runs and task.runs[0][0].fold == REFIT:
+        if timeout is not None and isinstance(task, FitTask) and task.is_refit:
             timeout *= _REFIT_ALLOWANCE
         # Like joblib, give the cores that n_jobs leaves unused to the threads within each fit.
         spare = sum(self._workers.values()) // self.size().slots if placement.local else 1
@@ -228,9 +228,9 @@ class DaskExecutor:
         key = f"parsearch-{self._run}{task.id:08x}{uuid4().hex[:8]}"
         options = {"key": key, "priority": -task.id, **self._preference(task)}
         future = self._client.submit(self._entry, versions(), pickle.dumps(order), *inputs, **options)
-        if task.prepare is not None:
+        if isinstance(task, PrefixTask):
             self._exports[task.id] = future
-        if task.prepare is not None and not placement.local:
+        if isinstance(task, PrefixTask) and not placement.local:
             # The prefix stays on the cluster, and only the report comes back.
             future = self._client.submit(
                 operator.getitem, future, slice(1), key=f"parsearch_report{key[9:]}", priority=1

@@ -13,7 +13,7 @@ from math import ceil
 
 import numpy as np
 
-from parsearch.core.records import Ask, Candidate, Outcome, Request
+from parsearch.core.records import Ask, Candidate, Outcome, Request, cv_fold
 from parsearch.core.strategy import Strategy
 from parsearch.strategies.racing.fold_scores import EliminationRule, FoldScores
 
@@ -151,7 +151,7 @@ class Race(Strategy):
         self._pending.remove(pending)
         for outcome in pending.outcomes:
             row, _ = self._awaited[outcome.candidate]
-            self.fold_scores.add(row, self._positions[outcome.fold], self.config.score(outcome))
+            self.fold_scores.add(row, self._positions[cv_fold(outcome.fold)], self.config.score(outcome))
         for row in pending.batch.rows:
             del self._awaited[self.candidates[row].index]
         self.on_scores(pending.batch, pending.outcomes)

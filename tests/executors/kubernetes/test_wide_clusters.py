@@ -16,7 +16,7 @@ class MadeUpTimes:
         self.settings = [{"random_state": seed} for seed in range(candidates)]
 
     def unit(self, group, has_prefix):
-        return sum(self.seconds[member.candidate.index] for member in group.members)
+        return sum(self.seconds[candidate.index] for candidate in group.candidates)
 
 
 @pytest.fixture(autouse=True)
