@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from parsearch._compat.estimators import cloned_settings
 from parsearch.core.specs import ATOMS, is_estimator, is_native, origin, parameters
-
-_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 
 
 def digest(*parts: object) -> int:
@@ -47,7 +46,7 @@ class Describer:
         """An estimator's class, and what a clone keeps besides its parameters."""
         kind = type(estimator)
         name = kind.__qualname__ if is_native(estimator) else self._identity(kind)
-        return name + "".join(self(getattr(estimator, setting, None)) for setting in _SETTINGS)
+        return name + "".join(map(self, cloned_settings(estimator)))
 
     def _identity(self, value: Any) -> str:
         # Holding the object keeps its id from being reused.

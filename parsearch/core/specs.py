@@ -14,12 +14,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
+from parsearch._compat.estimators import has_callbacks, parameter_names, step_params
 from parsearch.core.records import Estimator
 
 ATOMS = (type(None), bool, int, float, str, bytes, np.generic)
 _ORIGIN = "_parsearch_origin"
 # The defaults of a pipeline's transform_input, before scikit-learn 1.10 and since.
 _USUAL_INPUTS = (None, Pipeline([]).transform_input)
+_PIPELINE_PARAMETERS = frozenset(Pipeline([]).get_params(deep=False))
 #: For each class that holds named estimators, the parameter that lists them.
 PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
 
@@ -37,15 +39,12 @@ def _is_native_class(kind: type) -> bool:
     return path[0] == "sklearn" and not internal and issubclass(kind, BaseEstimator)
 
 
-@cache
-def _parameter_names(kind: Any) -> tuple[str, ...]:
-    return tuple(kind._get_param_names())
-
-
 def parameters(spec: Estimator) -> dict[str, Any]:
     """``get_params(deep=False)``, without inspecting the signature each time."""
     if type(spec).get_params is BaseEstimator.get_params or is_native(spec):
-        return {name: getattr(spec, name) for name in _parameter_names(spec.__class__)}
+        names = parameter_names(spec.__class__)
+        if names is not None:
+            return {name: getattr(spec, name) for name in names}
     return spec.get_params(deep=False)
 
 
@@ -175,14 +174,13 @@ def _splits(spec: Estimator) -> bool:
     if type(spec) is not Pipeline or spec.verbose is not False or spec.transform_input not in _USUAL_INPUTS:
         return False
     names, steps = zip(*spec.steps, strict=True)
-    reserved = _parameter_names(spec.__class__)
     return (
         (spec.memory is None or isinstance(spec.memory, str) or hasattr(spec.memory, "cache"))
         and len(set(names)) == len(names)
-        and not any("__" in name or name in reserved for name in names)
+        and not any("__" in name or name in _PIPELINE_PARAMETERS for name in names)
         and all(_skipped(step) or hasattr(step, "transform") for step in steps[:-1])
         and hasattr(steps[-1], "fit")
-        and not hasattr(spec, "_skl_callbacks")
+        and not has_callbacks(spec)
     )
 
 
@@ -221,7 +219,7 @@ def route(spec: Estimator, params: Mapping[str, Any], method: str = "fit") -> li
         return [{}] * len(stages(spec))
     if not _splits(spec):
         return [params]
-    routed = spec._check_method_params(method=method, props=params)
+    routed = step_params(spec, method, params)
     routes: list[Mapping[str, Any]] = []
     for position, (name, step) in enumerate(spec.steps, start=1):
         if not _skipped(step):

@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from parsearch._compat.classes import ABC_STATE
 from parsearch.core.records import Array
 from parsearch.core.remote import RemoteData
 from parsearch.journal.fingerprint_code import (
@@ -37,10 +38,12 @@ from parsearch.journal.fingerprint_names import Reach, constants, module_file, p
 
 _ATOMS = frozenset({type(None), type(...), bool, int, float, complex, str, bytes, range})
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.local)
+_GLOBAL_GENERATORS = [getattr(draw, "__self__", None) for draw in (np.random.rand, random.random)]
+_CACHED_FUNCTION = type(functools.cache(int))
 _CHUNK_BYTES = 2**22
 # Python fills these in by itself, some of them only once a class has been copied or inspected.
 _BOOKKEEPING = frozenset(
-    {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+    {"__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__", "__firstlineno__", ABC_STATE}
     | {"__annotations__", "__annotate_func__", "__annotations_cache__", "__static_attributes__"}
 )
 _LOOKS_UP_GLOBALS = frozenset({"globals", "eval", "exec"})
@@ -280,7 +283,7 @@ class _Walk:
 
     def _object(self, value: Any) -> None:
         """Anything else, by what pickling would keep of it."""
-        unseeded = value is np.random.mtrand._rand or value is vars(random)["_inst"]
+        unseeded = any(value is generator for generator in _GLOBAL_GENERATORS)
         output = isinstance(value, io.IOBase) and not value.closed and not value.readable()
         if unseeded or output or value is sys.stdout or value is sys.stderr or isinstance(value, _STATELESS):
             self._text("stateless")
@@ -332,7 +335,7 @@ def _own_code(value: Any) -> list[types.CodeType]:
 def _is_accelerated(value: Any) -> bool:
     """A function inside a cache or a compiler, whose state does not change its answers."""
     compiled = str(type(value).__module__).startswith("numba.") and hasattr(value, "__wrapped__")
-    return compiled or type(value) is functools._lru_cache_wrapper
+    return compiled or type(value) is _CACHED_FUNCTION
 
 
 def _category_order(column: Any) -> list[list[str]]:

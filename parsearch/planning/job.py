@@ -8,7 +8,7 @@ import numpy as np
 import sklearn
 from sklearn.pipeline import Pipeline
 
-from parsearch._compat.sklearn import MetricScorer, MultimetricScorer, PassthroughScorer
+from parsearch._compat.scorers import MetricScorer, MultimetricScorer, PassthroughScorer, named_scorers
 from parsearch.core.records import Estimator
 from parsearch.core.remote import RemoteData
 
@@ -42,7 +42,7 @@ class Job:
     @property
     def scorers(self) -> Mapping[str, Any]:
         if isinstance(self.scorer, MultimetricScorer):
-            return self.scorer._scorers
+            return named_scorers(self.scorer)
         return {} if self.scorer is None else {"score": self.scorer}
 
     @property

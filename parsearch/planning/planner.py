@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from sklearn.utils import get_tags
 
-from parsearch._compat.sklearn import validate_parameter_constraints
+from parsearch._compat.estimators import has_callbacks
+from parsearch._compat.sklearn import is_known_valid
 from parsearch.core import specs
 from parsearch.core.keys import Describer, digest
 from parsearch.core.records import Candidate, Estimator, Request
@@ -126,7 +127,7 @@ class Planner:
         return self._unchanged[name, id(estimator)]
 
     def _step(self, name: str, estimator: Estimator) -> _Step | None:
-        if hasattr(estimator, "_skl_callbacks"):
+        if has_callbacks(estimator):
             return None
         params = specs.parameters(estimator)
         size = max(
@@ -156,13 +157,7 @@ class Planner:
     def _is_valid(self, estimator: Estimator, name: str, value: Any, text: str) -> bool:
         key = (type(estimator), name, text)
         if key not in self._valid:
-            try:
-                validate_parameter_constraints(
-                    getattr(estimator, "_parameter_constraints", {}), {name: value}, ""
-                )
-                self._valid[key] = True
-            except ValueError:
-                self._valid[key] = False
+            self._valid[key] = is_known_valid(estimator, name, value)
         return self._valid[key]
 
     def _is_pairwise(self, step: _Step, estimator: Estimator) -> bool:

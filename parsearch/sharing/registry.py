@@ -1,6 +1,7 @@
 """Which rule, if any, serves an estimator."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -9,6 +10,8 @@ from typing import Any, TypeVar
 from parsearch._compat.sklearn import VERSION
 from parsearch.core.records import Estimator
 from parsearch.sharing.rule import SharingRule, Training, Variant
+
+logger = logging.getLogger("parsearch")
 
 R = TypeVar("R", bound=type)
 
@@ -88,12 +91,20 @@ def sharing_rule(*estimators: type) -> Callable[[R], R]:
 @cache
 def _built_in(kind: type) -> list[SharingRule]:
     families = [
-        import_module(f"parsearch.sharing.rules.{name}")
+        name
         for package, names in _FAMILIES.items()
         if kind.__module__.startswith(package + ".") or kind.__module__ == package
         for name in names
     ]
-    return [rule for family in families for rule in family.RULES.get(kind, ())]
+    return [rule for family in families for rule in _rules_of(family).get(kind, ())]
+
+
+def _rules_of(family: str) -> Mapping[type, Sequence[SharingRule]]:
+    try:
+        return import_module(f"parsearch.sharing.rules.{family}").RULES
+    except (ImportError, AttributeError) as error:  # A private name that they need is gone.
+        logger.warning("The sharing rules for %s are off: %s", family, error)
+        return {}
 
 
 def find_rule(

@@ -1,11 +1,15 @@
 """Captures a fit's predictions for the caller. It reuses what the scorers predicted, where it can."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
 
+from parsearch._compat.estimators import PREDICT_FIRST_LIKELIEST, PREDICT_HIGHEST
 from parsearch.core.records import Array, Estimator, Outcome
+from parsearch.core.specs import last_step
+from parsearch.metrics.default_metric import default_metric
 from parsearch.metrics.labels import code_type, encode
 from parsearch.tracking.predictions import LABELS, KeepPredictions, pack_counts
 
@@ -13,65 +17,52 @@ MAX_LABELS = 1000
 # Probabilities spare a later blend its refits. They are worth this share of the fit's time.
 _AFFORDABLE = 0.03
 
-_BOOSTING = ("sklearn.ensemble._gb", "sklearn.ensemble._hist_gradient", "sklearn.ensemble._weight_boosting")
-# These predict the first of the likeliest classes.
-_FIRST_LIKELIEST = ("sklearn.ensemble._forest", "sklearn.ensemble._bagging", "sklearn.tree._classes")
-# These predict the class with the highest output, but have their own ways with a tie.
-_HIGHEST = {
-    "decision_function": (*_BOOSTING, "sklearn.linear_model._", "sklearn.svm._classes"),
-    "predict_proba": (
-        *_BOOSTING,
-        "sklearn.linear_model._",
-        "sklearn.naive_bayes",
-        "sklearn.neighbors._classification",
-        "sklearn.neural_network._",
-        "lightgbm.",
-        "xgboost.",
-    ),
-}
+_RESPONSE_METHODS = ("predict", "predict_proba", "decision_function")
+_DEFAULT_METRICS = {"accuracy": accuracy_score, "r2": r2_score}
 
 
 class PredictionRecorder:
-    """While it is entered, notes what these methods of a model return to callers outside the model."""
+    """Wraps a model for scorers that only read its outputs, and adds each output to ``outputs``."""
 
-    def __init__(self, model: Estimator, methods: Collection[str]) -> None:
+    def __init__(self, model: Estimator) -> None:
         self.outputs: dict[str, Any] = {}
         self._model = model
-        self._attributes = getattr(model, "__dict__", {})
-        self._methods = {name: getattr(model, name) for name in methods if hasattr(model, name)}
-        self._own = {name: self._attributes[name] for name in self._methods if name in self._attributes}
+        self._last = last_step(model)
 
-    def __enter__(self) -> None:
-        for name, method in self._methods.items():
-            self._attributes[name] = self._listening(name, method)
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """scikit-learn's errors name the model by this."""
+        return type(self._model)
 
-    def __exit__(self, *error: object) -> None:
-        for name in self._methods:
-            del self._attributes[name]
-        self._attributes.update(self._own)
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+        if name not in _RESPONSE_METHODS:
+            return found
 
-    def _listening(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def respond(*arguments: Any, **keywords: Any) -> Any:
-            self.__exit__()  # The model may call its own methods, on other rows.
-            try:
-                if name == "predict" and not keywords and _predicts_likeliest(self._model):
-                    # It computes the probabilities anyway, and they spare a later blend its refits.
-                    if "predict_proba" not in self.outputs:
-                        self.outputs["predict_proba"] = self._model.predict_proba(*arguments)
-                    self.outputs[name] = implied_labels(self._model, self.outputs)
-                else:
-                    self.outputs[name] = method(*arguments, **keywords)
-            finally:
-                self.__enter__()
+        def respond(X: Any) -> Any:
+            if name == "predict" and _predicts_likeliest(self._last):
+                # It computes the probabilities anyway, and they spare a later blend its refits.
+                if "predict_proba" not in self.outputs:
+                    self.predict_proba(X)
+                self.outputs[name] = implied_labels(self._last, self.outputs)
+            else:
+                self.outputs[name] = found(X)
             return self.outputs[name]
 
         respond.__name__ = name  # Scorers choose how to read the output by the method's name.
         return respond
 
+    def score(self, X: Any, *y: Any, **params: Any) -> Any:
+        """The model's own ``score``. Where that is accuracy or R², its predictions are recorded too."""
+        metric = default_metric(self._last)
+        if metric is None or not y or "score" in vars(self._last):
+            return self._model.score(X, *y, **params)
+        return _DEFAULT_METRICS[metric](*y, self.predict(X), **params)
+
 
 def _predicts_likeliest(model: Estimator) -> bool:
     one_target = isinstance(getattr(model, "classes_", None), np.ndarray)
-    return one_target and type(model).__module__.startswith(_FIRST_LIKELIEST)
+    return one_target and type(model).__module__.startswith(PREDICT_FIRST_LIKELIEST)
 
 
 def keep(
@@ -125,9 +116,9 @@ def implied_labels(model: Estimator, outputs: dict[str, Any]) -> Any:
     """What ``predict`` would return, if that follows from other outputs. It spares a second prediction."""
     module = type(model).__module__
     for method, output in outputs.items():
-        if method == "predict_proba" and module.startswith(_FIRST_LIKELIEST):
+        if method == "predict_proba" and module.startswith(PREDICT_FIRST_LIKELIEST):
             return model.classes_[output.argmax(axis=1)]
-        if not module.startswith(_HIGHEST.get(method, ())):
+        if not module.startswith(PREDICT_HIGHEST.get(method, ())):
             continue
         if method == "decision_function" and output.ndim == 1 and (np.abs(output) > 1e-9).all():
             return model.classes_[(output > 0).astype(int)]

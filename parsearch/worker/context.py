@@ -27,7 +27,7 @@ from parsearch.metrics.labels import encode, labels_of
 from parsearch.planning.job import Job
 from parsearch.planning.plan import Member, TaskReport
 from parsearch.sharing.verdicts import Verdicts
-from parsearch.tracking.predictions import KeepPredictions, methods_of
+from parsearch.tracking.predictions import KeepPredictions
 from parsearch.worker.cache import Cache
 from parsearch.worker.capture_predictions import MAX_LABELS, PredictionRecorder, implied_labels, keep
 from parsearch.worker.rows import Rows, is_read_only, protect_from_writes
@@ -103,8 +103,15 @@ class WorkerContext:
         if ask.scores and test is not None:
             self._score(outcome, model, test, quick)
 
-    def _score(self, outcome: Outcome, model: Estimator, test: Rows, quick: bool) -> None:
-        scores = self.scoring.score(model, test, self._target(outcome.fold, "test", test, quick))
+    def _score(
+        self,
+        outcome: Outcome,
+        model: Estimator,
+        test: Rows,
+        quick: bool,
+        recorder: PredictionRecorder | None = None,
+    ) -> None:
+        scores = self.scoring.score(model, test, self._target(outcome.fold, "test", test, quick), recorder)
         outcome.scores, outcome.named, outcome.score_errors = (
             scores.values,
             scores.named,
@@ -117,12 +124,12 @@ class WorkerContext:
         last = last_step(model)
         classifies = hasattr(last, "classes_") and not hasattr(last, "labels_")
         X = _spare(test.X, model) if classifies else test.X
-        recorder, began = PredictionRecorder(last, self._scored_methods), perf_counter()
+        recorder, began = PredictionRecorder(model), perf_counter()
         if ask.scores:
-            with recorder:
-                self._score(outcome, model, test, quick)
+            # A custom scorer needs the model itself, and might call it on any rows.
+            self._score(outcome, model, test, quick, recorder if self.outputs_only else None)
         outputs = recorder.outputs
-        # A ranking metric would read kept probabilities in place of the margins that it prefers.
+        # A ranking metric would read kept probabilities in place of decision_function, which it prefers.
         free = "predict_proba" in outputs and not hasattr(last, "decision_function")
         seconds = 0.0 if free else perf_counter() - began
 
@@ -144,12 +151,6 @@ class WorkerContext:
         except Exception:
             if not ask.scores:  # Otherwise these are extras, which must not cost a search its scores.
                 raise
-
-    @cached_property
-    def _scored_methods(self) -> set[str]:
-        """What the scorers will call. A custom one might call anything, on any rows."""
-        scorers = self.job.scorers.values() if self.outputs_only else ()
-        return {method for scorer in scorers for method in methods_of(scorer)}
 
     @cached_property
     def _labels(self) -> Array | None:

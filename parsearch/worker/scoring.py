@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from numbers import Number
 from traceback import format_exc
 from typing import Any, NamedTuple
@@ -10,17 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from parsearch._compat.sklearn import (
+from parsearch._compat.scorers import (
+    CAN_CACHE_RESPONSES,
     MetricScorer,
     MultimetricScorer,
     PassthroughScorer,
+    ScorerParts,
     cached_response,
+    pos_label_of,
     response_method_of,
+    score_with_cache,
+    scorer_parts,
 )
 from parsearch.core.records import Estimator
 from parsearch.metrics.default_metric import default_metric
 from parsearch.metrics.fast import Target, quick_version
 from parsearch.planning.job import Job
+from parsearch.worker.capture_predictions import PredictionRecorder
 from parsearch.worker.rows import Rows, protect_from_writes
 
 _named_scorer = cache(get_scorer)
@@ -41,17 +47,27 @@ class Scoring:
         self._trusted: dict[tuple[Any, ...], bool] = {}
         self._pos_labels: dict[int, Any] = {}
 
-    def score(self, model: Estimator, rows: Rows, target: Target | None = None) -> Scores:
-        """Score as scikit-learn does. With a ``target``, common metrics take their quick forms."""
+    def score(
+        self,
+        model: Estimator,
+        rows: Rows,
+        target: Target | None = None,
+        recorder: PredictionRecorder | None = None,
+    ) -> Scores:
+        """Score as scikit-learn does. With a ``target``, common metrics take their quick forms.
+
+        With a ``recorder`` of the model, the scorers predict through that.
+        """
+        predictor = model if recorder is None else recorder
         if target is not None and not rows.score_params:
             # Any trouble is met again on the ordinary path, which knows how to report it.
             with suppress(Exception):
-                return self._quickly(model, rows, target)
+                return self._quickly(model, predictor, rows, target)
         arguments = (rows.X,) if rows.y is None else (rows.X, protect_from_writes(rows.y, read_only=False))
         errors = {}
         try:
             result = self._job.scorer(
-                model, *arguments, **protect_from_writes(dict(rows.score_params), read_only=False)
+                predictor, *arguments, **protect_from_writes(dict(rows.score_params), read_only=False)
             )
         except Exception:
             if self._named or self._job.raises:
@@ -74,7 +90,7 @@ class Scoring:
         }
         return Scores(numbers, named, errors)
 
-    def _quickly(self, model: Estimator, rows: Rows, target: Target) -> Scores:
+    def _quickly(self, model: Estimator, predictor: Any, rows: Rows, target: Target) -> Scores:
         responses: dict[str, Any] = {}
         values = {}
         for name, scorer in self._scorers.items():
@@ -84,41 +100,47 @@ class Scoring:
                 and (own := default_metric(model))
             ):
                 scorer = _named_scorer(own)
-            if type(scorer) is MetricScorer:
-                value = self._metric(scorer, model, rows, target, responses)
+            if CAN_CACHE_RESPONSES and type(scorer) is MetricScorer and (parts := scorer_parts(scorer)):
+                value = self._metric(scorer, parts, predictor, rows, target, responses)
             else:
-                value = scorer(model, rows.X, protect_from_writes(rows.y, read_only=False))
+                value = scorer(predictor, rows.X, protect_from_writes(rows.y, read_only=False))
             values[name] = _number(value, name)
         return Scores(values, self._named, {})
 
     def _metric(
-        self, scorer: Any, model: Estimator, rows: Rows, target: Target, responses: dict[str, Any]
+        self,
+        scorer: object,
+        parts: ScorerParts,
+        model: Any,
+        rows: Rows,
+        target: Target,
+        responses: dict[str, Any],
     ) -> Any:
         def exactly() -> Any:
             y = protect_from_writes(rows.y, read_only=False)
-            return scorer._score(partial(cached_response, responses), model, rows.X, y)
+            return score_with_cache(scorer, responses, model, rows.X, y)
 
-        quick = quick_version(scorer._score_func, scorer._kwargs)
+        quick = quick_version(parts.function, parts.options)
         if quick is None:
             return exactly()
         # Whether scikit-learn accepts a model for a metric depends on its classes.
         classes = tuple(np.ravel(getattr(model, "classes_", ())).tolist())
-        key = (id(scorer), type(model), classes, target.kind(quick))
+        key = (id(scorer), model.__class__, classes, target.kind(quick))
         if self._trusted.get(key) is False:
             return exactly()
-        method = response_method_of(model, scorer._response_method).__name__
+        method = response_method_of(model, parts.methods).__name__
         if key not in self._trusted:
             exact = exactly()
-            self._pos_labels[id(scorer)] = scorer._get_pos_label()
+            self._pos_labels[id(scorer)] = pos_label_of(scorer)
             value = quick(target, responses[method])
             if value is not None:
-                self._trusted[key] = bool(scorer._sign * value == exact)
+                self._trusted[key] = bool(parts.sign * value == exact)
             return exact
         if method == "predict" and method not in responses:
             responses[method] = model.predict(rows.X)
         pos_label = self._pos_labels[id(scorer)] if classes else None
         value = quick(target, cached_response(responses, model, method, rows.X, pos_label=pos_label))
-        return exactly() if value is None else scorer._sign * value
+        return exactly() if value is None else parts.sign * value
 
 
 def _number(value: Any, scorer: Any) -> Any:

@@ -5,11 +5,11 @@ could keep busy, it holds one marker task that no worker can run. Markers vanish
 """
 
 import logging
-from collections.abc import Callable
 from time import monotonic
-from typing import Any
 
 from distributed import Client, Future
+
+from parsearch._compat.dask import expect_target_duration
 
 logger = logging.getLogger("parsearch")
 
@@ -54,7 +54,7 @@ class AutoscalerDemand:
         del self._markers[wanted:]
         if missing := wanted - len(self._markers):
             if not self._markers:
-                self._weigh_markers()
+                self._set_marker_duration()
             self._markers += self._client.map(
                 int, [0] * missing, key=MARKER, pure=False, resources={MARKER: 1}
             )
@@ -62,22 +62,8 @@ class AutoscalerDemand:
     def clear(self) -> None:
         self._markers = []
 
-    def _weigh_markers(self) -> None:
+    def _set_marker_duration(self) -> None:
         try:
-            self._client.run_on_scheduler(_weigher(), MARKER)
+            expect_target_duration(self._client, MARKER)
         except Exception as error:  # A scheduler may block this call. It then grows more slowly.
             logger.debug("Could not set the expected duration of backlog markers: %s", error)
-
-
-def _weigher() -> Callable[..., None]:
-    """A function that pickles by value, since a scheduler need not have parsearch."""
-
-    def weigh(name: str, dask_scheduler: Any) -> None:
-        import dask
-        from distributed.scheduler import TaskPrefix
-
-        # An autoscaler wants one slot for each target-duration of expected work.
-        target = dask.utils.parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
-        dask_scheduler.task_prefixes.setdefault(name, TaskPrefix(name)).duration_average = target
-
-    return weigh

@@ -12,11 +12,11 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import dask
 from distributed import Client, Scheduler, SpecCluster, Worker
 
+from parsearch._compat.dask import release_ports_and_folders, send_without_delay
 from parsearch.executors.machine import core_count
 
 _QUIET = {
@@ -67,20 +67,10 @@ def _start() -> Client:
             silence_logs=False,
         )
         client = Client(cluster, set_as_default=False)
-        _tune(cluster, client)
+        send_without_delay(cluster, client)
+        release_ports_and_folders(cluster)
     atexit.register(_stop, os.getpid(), cluster, client)
     return client
-
-
-def _tune(cluster: Any, client: Any) -> None:
-    scheduler, (worker,) = cluster.scheduler, cluster.workers.values()
-    # Dask waits up to 10 ms to bundle messages, which is most of a small search and saves nothing in-process.
-    streams = [client.scheduler_comm, worker.batched_stream, *scheduler.client_comms.values()]
-    for stream in (*streams, *scheduler.stream_comms.values()):
-        stream.interval = 0
-    for server in (scheduler, worker):
-        cluster.loop.add_callback(server.http_server.stop)
-        server._workdir.release()
 
 
 @contextmanager

@@ -4,17 +4,17 @@ import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 from distributed import get_worker
-from distributed.worker import thread_state
 
+from parsearch._compat.dask import is_cancelled, memory_limit, thread_count
 from parsearch.core.records import Array
 from parsearch.executors.dask.shared_memory import SharedArray
 from parsearch.executors.isolation.pool import Death, Host, process_pool
-from parsearch.executors.machine import memory_bytes
+from parsearch.executors.machine import core_count, memory_bytes
 
 _CHECKED = ("parsearch", "sklearn", "numpy", "scipy")
 
@@ -44,7 +44,7 @@ def entry_point() -> Callable[..., Any]:
 
 def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tuple[Any, ...], Array | None]:
     """Gives a message of plain values for the caller, and the exported prefix that stays on the cluster."""
-    worker, key = get_worker(), thread_state.key
+    worker = get_worker()
     if versions() != expected:
         different = ", ".join(
             f"{name} {version} where the caller has {expected.get(name)}"
@@ -56,12 +56,9 @@ def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tup
             f"The worker {worker.address} has {different}. Install the same versions on both.",
         ), None
 
-    def cancelled() -> bool:
-        task = worker.state.tasks.get(key)
-        return task is None or task.state == "cancelled" or worker.status.name.startswith("clos")
-
-    cores = worker.state.nthreads
-    memory = min(worker.memory_manager.memory_limit or memory_bytes(), memory_bytes())
+    cancelled = partial(is_cancelled, worker, worker.get_current_task())
+    cores = thread_count(worker) or core_count()
+    memory = min(memory_limit(worker) or memory_bytes(), memory_bytes())
     name = "local" if worker.address.startswith("inproc") else worker.address
     arrays = [item[1] if isinstance(item, tuple) else item for item in inputs]
     arrays = [item.array if isinstance(item, SharedArray) else item for item in arrays]

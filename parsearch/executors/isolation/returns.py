@@ -6,6 +6,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+from parsearch._compat.classes import sets_class_state
+
 
 def load_returned(body: bytes) -> Any:
     return _Unpickler(io.BytesIO(body)).load()
@@ -17,8 +19,7 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)
-        restores_class = name == "_class_setstate" and module.startswith("cloudpickle")
-        return partial(_restore_if_new, found) if restores_class else found
+        return partial(_restore_if_new, found) if sets_class_state(module, name) else found
 
 
 def _restore_if_new(restore: Any, kind: type, state: Any) -> Any:

@@ -143,7 +143,7 @@ class _Graph:
     def _library_name(self, value: Any) -> tuple[str, str] | None:
         """Where a library keeps an object of which each process has its own, such as ``os.environ``."""
         home = type(value).__module__
-        home = "sys" if home in ("builtins", "_io") else home
+        home = "sys" if home in ("builtins", io.TextIOWrapper.__module__) else home
         if callable(value) or home == "__main__" or self.is_own(home):
             return None
         name = self._library_globals(home).get(id(value))

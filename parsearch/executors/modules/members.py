@@ -4,6 +4,7 @@ from enum import Enum, EnumType
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
+from parsearch._compat.classes import ABC_STATE
 from parsearch.executors.modules.nodes import is_special
 
 
@@ -11,7 +12,7 @@ def changeable(kind: type) -> dict[str, Any]:
     """Methods and settings, without what Python and class decorators keep for themselves."""
     found = {}
     for name, value in vars(kind).copy().items():
-        internal = name == "_abc_impl" or type(value) in (GetSetDescriptorType, MemberDescriptorType)
+        internal = name == ABC_STATE or type(value) in (GetSetDescriptorType, MemberDescriptorType)
         of_enum = isinstance(kind, EnumType) and (isinstance(value, Enum) or name.startswith("_"))
         is_method = callable(value) or type(value) in (classmethod, property)
         if not internal and (is_method or not (of_enum or is_special(name))):

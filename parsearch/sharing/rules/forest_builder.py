@@ -19,7 +19,7 @@ from scipy import sparse
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
-from parsearch._compat.sklearn import VERSION, tree_internals
+from parsearch._compat.sklearn import VERSION
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import Training
@@ -203,7 +203,9 @@ class ForestBuilder:
             return [grown for part in parts for grown in part]
 
     def _grow(self, limits: Limits, indices: Any) -> list[Grown]:
-        kit, member, (n_rows, n_features) = tree_internals(), self.member, self._X.shape
+        from sklearn.tree import _classes as kit  # Slow to import.
+
+        member, (n_rows, n_features) = self.member, self._X.shape
         widths = np.array([self._classes or 1], dtype=np.intp)
         no_categories = [np.full(n_features, -1, dtype=np.intp)] if VERSION >= (1, 10) else []
         generator = _generators.pop() if _generators else np.random.RandomState()

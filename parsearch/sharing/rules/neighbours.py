@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
-from parsearch._compat.sklearn import count_rows, openmp_threads, take
+from parsearch._compat.sklearn import count_rows, take
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_size, per_input
@@ -100,7 +101,7 @@ class _Query:
         fitted, n_rows = self._fitted, len(self._indices)
         size = get_config()["pairwise_dist_chunk_size"]
         brute = fitted._fit_method == "brute"
-        if brute and fitted.n_samples_fit_ > size and openmp_threads() > 1:
+        if brute and fitted.n_samples_fit_ > size and _openmp_effective_n_threads() > 1:
             raise Declined("Ties fall by how threads divide the rows, which differs from query to query.")
         # scikit-learn takes another path for a long query, which orders ties otherwise, and for empty rows.
         long = n_rows > min(fitted.n_samples_fit_, 4 * size)

@@ -1,0 +1,65 @@
+"""The parts of Dask's scheduler, workers and client that it does not promise to keep."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from distributed import Client, SpecCluster, Worker
+
+
+def send_without_delay(cluster: SpecCluster, client: Client) -> None:
+    """Dask waits up to 10 ms to bundle messages. That is most of a small search, and useless in-process."""
+    scheduler: Any = cluster.scheduler
+    with suppress(AttributeError):
+        streams = [client.scheduler_comm, *(worker.batched_stream for worker in cluster.workers.values())]
+        for stream in (*streams, *scheduler.client_comms.values(), *scheduler.stream_comms.values()):
+            stream.interval = 0
+
+
+def release_ports_and_folders(cluster: SpecCluster) -> None:
+    """Dask opens an HTTP port and locks a scratch folder for each server, even if neither is used."""
+    servers: list[Any] = [cluster.scheduler, *cluster.workers.values()]
+    for server in servers:
+        with suppress(AttributeError):
+            cluster.loop.add_callback(server.http_server.stop)
+        with suppress(AttributeError):
+            server._workdir.release()
+
+
+def is_cancelled(worker: Worker, key: Any) -> bool:
+    """Whether nobody wants a running task any more. If Dask does not say, the task runs to its end."""
+    try:
+        task = worker.state.tasks.get(key)
+        return task is None or task.state == "cancelled" or worker.status.name.startswith("clos")
+    except AttributeError:
+        return False
+
+
+def thread_count(worker: Worker) -> int | None:
+    with suppress(AttributeError):
+        return worker.state.nthreads
+    return None
+
+
+def memory_limit(worker: Worker) -> int | None:
+    with suppress(AttributeError):
+        return worker.memory_manager.memory_limit
+    return None
+
+
+def expect_target_duration(client: Client, prefix: str) -> None:
+    """Make an autoscaler want one slot for each task of this name. Raises if the scheduler will not."""
+    client.run_on_scheduler(_duration_setter(), prefix)
+
+
+def _duration_setter() -> Callable[..., None]:
+    """A function that pickles by value, since a scheduler need not have parsearch."""
+
+    def set_duration(prefix: str, dask_scheduler: Any) -> None:
+        import dask
+        from distributed.scheduler import TaskPrefix
+
+        target = dask.utils.parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
+        dask_scheduler.task_prefixes.setdefault(prefix, TaskPrefix(prefix)).duration_average = target
+
+    return set_duration
