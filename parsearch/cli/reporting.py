@@ -1,6 +1,6 @@
 """Show a run's results: in the terminal, as a table, and as a page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,27 +8,27 @@ import pandas as pd
 
 from parsearch.cli.output import Terminal, replacing
 from parsearch.report.page import failure_reason, render
-from parsearch.report.record import Entry, Predictions, Record
+from parsearch.report.record import Entry, Record, WinnerPredictions
 from parsearch.report.text import number, settings
+from parsearch.results.search_result import SearchResult
 from parsearch.tables.errors import counted
-from parsearch.tracking.work import Work
 
 _TOP = 3
 
 
 def run_record(
     manifest: Mapping[str, Any],
-    entries: Mapping[int, Entry],
-    results: pd.DataFrame,
+    result: SearchResult,
+    entries: Sequence[Entry],
     summary: Mapping[str, Any],
     rows: pd.DataFrame | None = None,
 ) -> Record:
     """Gather a run's record. ``summary`` is empty until it ends, and ``rows`` are those of its holdout."""
     holdout, predictions = summary.get("holdout", {}), None
     if "labels" in holdout:
-        predictions = Predictions("holdout rows", list(holdout["labels"]), holdout["confusion_matrix"])
+        predictions = WinnerPredictions("holdout rows", list(holdout["labels"]), holdout["confusion_matrix"])
     elif rows is not None:
-        predictions = Predictions("holdout rows", actual=rows["actual"], predicted=rows["predicted"])
+        predictions = WinnerPredictions("holdout rows", actual=rows["actual"], predicted=rows["predicted"])
     notes = manifest["notes"]
     if not summary.get("complete", True):
         notes = [*notes, "The time budget ended the search before every candidate was tried (--time-budget)."]
@@ -36,12 +36,9 @@ def run_record(
         title=f"Predicting {manifest['target']}",
         subtitle=f"{manifest['data']}: {manifest['table']}",
         metric=manifest["scoring"],
-        folds=manifest["folds"],
+        result=result,
         entries=entries,
-        results=results.rename(columns={"test_score": "score"}),
-        winner=summary.get("best_candidate"),
         finished=bool(summary),
-        work=summary.get("work"),
         notes=notes,
         holdout=holdout,
         predictions=predictions,
@@ -67,9 +64,9 @@ def best_params(winner: Entry) -> dict[str, Any]:
 
 def results_table(record: Record) -> pd.DataFrame:
     """One row for each candidate, best first."""
-    board, results = record.leaderboard, record.results
+    board, fits, result = record.leaderboard, record.fits, record.result
     complete = board["status"] == "complete"
-    errors = results["error"].dropna().groupby(results["candidate"]).first().map(failure_reason)
+    errors = fits["error"].dropna().groupby(fits["candidate"]).first().map(failure_reason)
     figures = {
         "rank": board["mean"]
         .where(complete)
@@ -82,13 +79,13 @@ def results_table(record: Record) -> pd.DataFrame:
         "seconds_per_fold": board["seconds"].round(4),
         "error": errors.reindex(board.index),
     }
-    folds = results.pivot(index="candidate", columns="fold", values="score").add_prefix("score_fold_")
+    folds = pd.DataFrame(result.scores(result.metric)).add_prefix("score_fold_")
     params = pd.DataFrame([record.entries[at].params for at in board.index], board.index, dtype=object)
     return pd.DataFrame(figures).join([params.add_prefix("param_"), folds.reindex(board.index)])
 
 
-def show_leaderboard(terminal: Terminal, record: Record, work: Work) -> None:
-    rows = []
+def show_leaderboard(terminal: Terminal, record: Record) -> None:
+    rows, work = [], record.result.work
     for candidate, row in record.highlights(_TOP).iterrows():
         score = f"{number(row['mean'])} ± {number(row['error'])}"
         if row["status"] != "complete":
@@ -107,7 +104,7 @@ def show_leaderboard(terminal: Terminal, record: Record, work: Work) -> None:
     if work.done < work.asked:
         terminal.say("The time budget ended the search. The same command continues it.")
     if work.failed:
-        reason = failure_reason(record.results["error"].dropna().iloc[0])
+        reason = failure_reason(record.fits["error"].dropna().iloc[0])
         terminal.say(f"{counted(work.failed, 'fit')} failed, the first with: {reason}", "yellow")
 
 

@@ -5,7 +5,7 @@ import shlex
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib import metadata
 from typing import Any
@@ -14,6 +14,7 @@ import click
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 
 from parsearch import __version__
 from parsearch.automl.families import choose_families
@@ -38,6 +39,7 @@ from parsearch.journal.store import JournalError
 from parsearch.report.page import failure_reason
 from parsearch.report.record import Record
 from parsearch.report.text import visible
+from parsearch.results.search_result import SearchResult, result_of
 from parsearch.tables.errors import InputError, listing
 from parsearch.tables.examples import load_example
 from parsearch.tables.reading import Table, read_table
@@ -54,13 +56,11 @@ def run_table(settings: RunSettings, as_json: bool) -> None:
     terminal.say()
     terminal.say(plan.describe() + (f" Resuming from {folder.path}." if resuming else ""))
     with brief_warnings():
-        search = _search(plan, folder, resuming)
-        entries = dict(enumerate(map(plan.entry, search.cv_results_["params"])))
-        record = run_record(
-            manifest, entries, search.history_.to_frame(), {"best_candidate": search.best_index_}
-        )
-        show_leaderboard(terminal, record, search.work_)
-        summary, predictions = _finish(plan, search, record, folder)
+        result = _search(plan, folder, resuming)
+        entries = list(map(plan.entry, result.params))
+        record = run_record(manifest, result, entries, {})
+        show_leaderboard(terminal, record)
+        summary, predictions = _finish(plan, record, folder)
     summary["seconds"] = round(time.monotonic() - began, 1)
     with replacing(folder / files.RESULTS) as draft:
         write_csv(results_table(record), draft)
@@ -68,9 +68,7 @@ def run_table(settings: RunSettings, as_json: bool) -> None:
         write_csv(predictions, draft)
     text = folder.write(files.SUMMARY, summary | {"notes": manifest["notes"]})
     show_scores(terminal, summary)
-    write_page(
-        run_record(manifest, entries, search.history_.to_frame(), summary, predictions), folder / files.REPORT
-    )
+    write_page(run_record(manifest, result, entries, summary, predictions), folder / files.REPORT)
     terminal.say()
     terminal.say(f"Report:  {folder / files.REPORT}")
     terminal.say(
@@ -120,20 +118,23 @@ def _manifest(name: str, table: Table, plan: Plan, notes: list[str]) -> dict[str
     }
 
 
-def _search(plan: Plan, folder: RunFolder, resuming: bool) -> Any:
-    search = None
+def _search(plan: Plan, folder: RunFolder, resuming: bool) -> SearchResult:
+    partial = None
     try:
         with cluster(plan.settings) as client:
             search = plan.search(client=client, journal=folder / files.JOURNAL)
             try:
-                return search.fit(*plan.problem.rows(plan.problem.split.train))
-            except (ValueError, RuntimeError) as error:
-                raise RunError(_explain(search, error)) from error
+                return result_of(search.fit(*plan.problem.rows(plan.problem.split.train)))
+            except (ValueError, RuntimeError, ConnectionError) as error:
+                with suppress(NotFittedError):
+                    partial = result_of(search)
+                if isinstance(error, ConnectionError):
+                    raise
+                raise RunError(_explain(partial, plan.problem.scoring, error)) from error
     except (RunError, InputError, ConnectionError) as error:
-        work = getattr(search, "work_", None)
         # A journal that refuses this process may be in use by another.
         ours = not resuming and not isinstance(error.__cause__, JournalError)
-        if ours and (work is None or work.done == work.failed):
+        if ours and (partial is None or partial.work.done == partial.work.failed):
             folder.release()
         raise
     except KeyboardInterrupt:
@@ -143,26 +144,26 @@ def _search(plan: Plan, folder: RunFolder, resuming: bool) -> Any:
         raise
 
 
-def _explain(search: Any, error: Exception) -> str:
+def _explain(result: SearchResult | None, scoring: str, error: Exception) -> str:
     """Say why a search has no winner, in the command's terms and without a traceback."""
-    if not hasattr(search, "history_") or not isinstance(error, ValueError):
+    if result is None or not isinstance(error, ValueError):
         return failure_reason(str(error))
-    errors = search.history_.to_frame()["error"].dropna()
+    errors = result.history.to_frame()["error"].dropna()
     if len(errors):
         return f"No candidate has a score on every fold. The first failure: {failure_reason(errors.iloc[0])}"
-    if search.work_.done < search.work_.asked:
+    if result.work.done < result.work.asked:
         return (
             "No candidate finished all its folds within --time-budget. Run again, with more time, to resume."
         )
-    return f"{search.scoring} has no value on a fold, which may lack a class. Try fewer --folds."
+    return f"{scoring} has no value on a fold, which may lack a class. Try fewer --folds."
 
 
-def _finish(
-    plan: Plan, search: Any, record: Record, folder: RunFolder
-) -> tuple[dict[str, Any], pd.DataFrame]:
+def _finish(plan: Plan, record: Record, folder: RunFolder) -> tuple[dict[str, Any], pd.DataFrame]:
     """Fit, score and save the winner."""
-    problem, pipeline = plan.problem, plan.pipeline(search.best_params_)
-    winner = record.entries[search.best_index_]
+    result, best = record.result, record.result.leader
+    assert best is not None  # A search with no winner has raised.
+    problem, pipeline = plan.problem, plan.pipeline(result.params[best])
+    winner = record.entries[best]
     try:
         model = fit_winner(pipeline, problem, problem.split.train)
         holdout, predictions = score_holdout(model, problem)
@@ -182,13 +183,13 @@ def _finish(
         "pos_label": problem.pos_label,
         "best_model": winner.model,
         "best_params": best_params(winner),
-        "best_candidate": search.best_index_,
-        "cv_score": search.best_score_,
-        "cv_standard_error": record.leaderboard["error"].iloc[0],
+        "best_candidate": best,
+        "cv_score": record.leaderboard.loc[best, "mean"],
+        "cv_standard_error": record.leaderboard.loc[best, "error"],
         "holdout": holdout,
         "candidates": len(record.leaderboard),
-        "complete": search.work_.done >= search.work_.asked,
-        "work": asdict(search.work_),
+        "complete": result.work.done >= result.work.asked,
+        "work": asdict(result.work),
         "trained_on_rows": len(problem.y) if plan.settings.refit_all else len(problem.split.train),
         "features": {column.name: column.type for column in problem.features},
         "python": platform.python_version(),

@@ -12,17 +12,16 @@ from sklearn.utils import Bunch
 
 from parsearch._compat.sklearn import MetricScorer
 from parsearch.core import specs
-from parsearch.core.records import REFIT, Array, Ask, Estimator, Request
+from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import last_step
 from parsearch.metrics.labels import column_of, encode
 from parsearch.results.measures import Measure, all_columns
 from parsearch.results.out_of_fold import WORKING_BYTES, FitInputs
 from parsearch.results.ranked_candidates import RankedCandidates
-from parsearch.runtime.session import Session
-from parsearch.strategies.exhaustive import Exhaustive
+from parsearch.runtime.refit import refit
 from parsearch.tracking.predictions import methods_of
 
-_MAX_CONTENDERS = 40
+_MAX_CANDIDATES = 40
 _ROUNDS = 20
 
 
@@ -34,7 +33,7 @@ def blend(candidates: RankedCandidates, inputs: FitInputs, max_members: int) -> 
     if tested.actual.ndim != 1:
         raise ValueError("A blend needs one target for each row.")
     width = 1 if labels is None else len(labels)
-    count = min(_MAX_CONTENDERS, max(WORKING_BYTES // (16 * width * len(tested.rows)), 2))
+    count = min(_MAX_CANDIDATES, max(WORKING_BYTES // (16 * width * len(tested.rows)), 2))
     settings, estimator = result.params, inputs.job.estimator
     models = {int(index): specs.instantiate(estimator, settings[index]) for index in ranked[:count]}
     winner = models[ranked[0]]
@@ -43,20 +42,20 @@ def blend(candidates: RankedCandidates, inputs: FitInputs, max_members: int) -> 
         # A soft vote takes the likeliest class, which would undo the threshold that the winner scored by.
         soft = soft and scorer is not None and "predict" not in methods_of(scorer)
     method = "predict_proba" if soft else "predict"
-    contenders = [index for index, model in models.items() if hasattr(model, method)]
+    eligible = [index for index, model in models.items() if hasattr(model, method)]
 
-    def spread(response: Array) -> Array:
+    def by_class(response: Array) -> Array:
         if labels is None:
             return response
         return all_columns(response) if soft else np.eye(width)[response]
 
-    responses = {index: spread(response) for index, _, response in tested.of(contenders, [method], labels)}
+    responses = {index: by_class(response) for index, _, response in tested.of(eligible, [method], labels)}
     target = tested.actual if labels is None else np.eye(width)[encode(tested.actual, labels)]
     if scorer is None or not {"predict", method} & set(methods_of(scorer)):
         scorer = get_scorer("neg_mean_squared_error" if labels is None else "accuracy")
     measure = Measure(scorer, tested, labels)
 
-    def merit(votes: Mapping[int, int]) -> float:
+    def cv_score(votes: Mapping[int, int]) -> float:
         mixed = sum(responses[index] * times for index, times in votes.items()) / sum(votes.values())
         mixed = np.asarray(mixed)
         if labels is not None and "predict" in methods_of(scorer):
@@ -64,18 +63,18 @@ def blend(candidates: RankedCandidates, inputs: FitInputs, max_members: int) -> 
         return measure.mean_over_folds(method, mixed[:, 1] if width == 2 else mixed)
 
     errors = np.array(
-        [(responses[index] - target).reshape(len(target), -1) for index in contenders], dtype=float
+        [(responses[index] - target).reshape(len(target), -1) for index in eligible], dtype=float
     )
     if tested.weights is not None:
         errors *= np.sqrt(tested.weights)[:, np.newaxis]
-    errors = errors.reshape(len(contenders), -1)
+    errors = errors.reshape(len(eligible), -1)
     blends = [
-        {contenders[at]: times for at, times in each.items()}
+        {eligible[at]: times for at, times in each.items()}
         for each in _greedy(errors @ errors.T, max_members)
     ]
     # Squared error is the steadier guide, but the blend must not be worse on the search's own metric.
-    floor = merit({contenders[0]: 1})
-    votes = next((each for each in blends if merit(each) >= floor), {contenders[0]: 1})
+    floor = cv_score({eligible[0]: 1})
+    votes = next((each for each in blends if cv_score(each) >= floor), {eligible[0]: 1})
     members = {index - result.first_row: settings[index] for index in votes}
     return _fitted(inputs, members, list(votes.values()), labels, soft)
 
@@ -121,14 +120,7 @@ def _fitted(
     if labels is not None and not soft:  # scikit-learn counts votes for label codes.
         job = replace(job, y=encode(column_of(job.y), labels))
         changes = [{**each, **_coded(spec, labels)} for each, (_, spec) in zip(changes, named, strict=True)]
-    with Session(job, inputs.settings) as session:
-        candidates = [session.add_candidate(each) for each in changes]
-        strategy = Exhaustive(Request(candidates, [REFIT], Ask(scores=False, model=True)), keep=True)
-        session.run(strategy)
-    for (name, _), outcome in zip(named, strategy.outcomes, strict=True):
-        if outcome.fit_error is not None:
-            raise RuntimeError(f"The fit of {name} on all rows failed. {outcome.fit_error}")
-    model.estimators_ = [outcome.model for outcome in strategy.outcomes]
+    model.estimators_ = [outcome.model for outcome in refit(job, inputs.settings, changes)]
     model.named_estimators_ = Bunch(**dict(zip(dict(named), model.estimators_, strict=True)))
     if hasattr(model.estimators_[0], "feature_names_in_"):
         model.feature_names_in_ = model.estimators_[0].feature_names_in_

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zlib import crc32
 
 from parsearch.core.history import History
+from parsearch.core.records import Outcome
 from parsearch.journal.database import JournalError, JournalFile
 from parsearch.journal.records import describe_parameters, to_json, to_outcome
 
@@ -129,23 +130,44 @@ def read_journal(path: str | os.PathLike[str]) -> "pd.DataFrame":
     ...     len(read_journal(search.journal))
     10
     """
+    stored = stored_results(path)
+    frame = history_of([each.outcome for each in stored]).to_frame()
+    return frame.assign(
+        section=[each.section for each in stored],
+        candidate_id=[each.candidate_id for each in stored],
+        params=[each.params for each in stored],
+    )
+
+
+class StoredResult(NamedTuple):
+    section: int
+    candidate_id: int
+    params: dict[str, Any]
+    outcome: Outcome
+
+
+def stored_results(path: str | os.PathLike[str]) -> list[StoredResult]:
+    """Every result in a journal, in order of arrival."""
     if not Path(path).expanduser().exists():
         raise FileNotFoundError(f"There is no journal at {os.fspath(path)}.")
     query = (
         "SELECT section, params, candidate, fold, record, checksum "
         "FROM results JOIN candidates ON candidate = id ORDER BY results.rowid"
     )
-    history, sections, ids, params = History(), [], [], []
-    metrics: dict[str, None] = {}
+    results = []
     with closing(Journal(path)) as journal, journal.explained():
         for section, values, candidate, fold, *stored in (
             () if journal.empty else journal.database.execute(query)
         ):
             outcome = to_outcome(journal.verified(f"{candidate}/{fold}", *stored), fold)
-            history.add(outcome, fold)
-            metrics.update(dict.fromkeys(outcome.scores))
-            sections.append(section)
-            ids.append(candidate)
-            params.append(json.loads(values))
-    history.declare(list(metrics), history.multimetric)
-    return history.to_frame().assign(section=sections, candidate_id=ids, params=params)
+            results.append(StoredResult(section, candidate, json.loads(values), outcome))
+    return results
+
+
+def history_of(outcomes: Sequence[Outcome]) -> History:
+    """Of stored outcomes, whose ``fold`` is the number of the split."""
+    history = History()
+    for outcome in outcomes:
+        history.add(outcome, outcome.fold)
+    history.declare([metric for outcome in outcomes for metric in outcome.scores], history.multimetric)
+    return history

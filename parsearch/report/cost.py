@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 COSTS = {"seconds": "wall time", "cpu_seconds": "CPU time", "fits": "fits"}
 SCORES = {"cv_score": "best CV score", "held_out_score": "held-out score"}
 
-_LEAST_CONFIDENCE = 0.9
+_MIN_CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def confidence(n_seeds: int, trimmed: int) -> float:
 
 def trimming(n_seeds: int) -> int:
     """How many values an interval can drop from each end."""
-    return sum(confidence(n_seeds, trimmed) >= _LEAST_CONFIDENCE for trimmed in range(1, n_seeds // 2))
+    return sum(confidence(n_seeds, trimmed) >= _MIN_CONFIDENCE for trimmed in range(1, n_seeds // 2))
 
 
 def spread(values: Any) -> Spread:

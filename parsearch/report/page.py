@@ -10,7 +10,7 @@ import numpy as np
 from parsearch.report import text
 from parsearch.report.figures import as_image
 from parsearch.report.prediction_plots import plot_confusion_matrix, plot_residuals
-from parsearch.report.record import Predictions, Record, from_search
+from parsearch.report.record import Record, WinnerPredictions, from_search
 from parsearch.report.search_plots import (
     model_colours,
     plot_parameter,
@@ -18,6 +18,7 @@ from parsearch.report.search_plots import (
     plot_timeline,
     varied_parameters,
 )
+from parsearch.results.search_result import FittedSearch
 
 _TOP = 5
 _MAX_LISTED = 200
@@ -26,7 +27,7 @@ _MAX_REASONS = 20
 _MAX_CONFUSIONS = 10
 
 
-def write_search_report(search: Any, path: str | os.PathLike[str]) -> Path:
+def write_search_report(search: FittedSearch, path: str | os.PathLike[str]) -> Path:
     """Write the report on a fitted search. ``search.report(path)`` does the same.
 
     Parameters
@@ -79,6 +80,7 @@ def render(record: Record) -> str:
     return pages.get_template("page.html").render(
         version=__version__,
         record=record,
+        result=record.result,
         rows=_leaderboard(record),
         statuses=Counter(board["status"]),
         colours=model_colours(record),
@@ -88,6 +90,7 @@ def render(record: Record) -> str:
         effects_left_out=max(len(varied) - _MAX_PARAMETERS, 0),
         predictions=record.predictions and _predictions(record.predictions),
         failures=_failures(record),
+        failing=record.fits["candidate"][record.fits["error"].notna()].nunique(),
     )
 
 
@@ -115,7 +118,7 @@ def _leaderboard(record: Record) -> list[dict[str, Any]]:
     return board.to_dict("records")
 
 
-def _predictions(predictions: Predictions) -> dict[str, Any]:
+def _predictions(predictions: WinnerPredictions) -> dict[str, Any]:
     if predictions.matrix is None:
         pair = predictions.actual, predictions.predicted
         plots = [plot_residuals(*pair, against_actual=True), plot_residuals(*pair)]
@@ -155,7 +158,7 @@ def failure_reason(error: str) -> str:
 
 
 def _failures(record: Record) -> list[dict[str, Any]]:
-    failed = record.results[record.results["error"].notna()]
+    failed = record.fits[record.fits["error"].notna()]
     reasons = failed["error"].map({error: failure_reason(error) for error in failed["error"].unique()})
     groups = failed.groupby(reasons, sort=False)
     counts = groups.size().sort_values(ascending=False, kind="stable")

@@ -8,6 +8,7 @@ import pandas as pd
 from parsearch.report.figures import FAULT, INK, MANY_MARKS, MUTED, PALETTE, RULE, canvas, label
 from parsearch.report.record import Record, from_search
 from parsearch.report.text import is_number, setting
+from parsearch.results.search_result import FittedSearch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 _MAX_LEVELS = 12
 _MAX_BARS = 20_000
-_LONGEST_PAUSE = 60.0
+_MAX_PAUSE_SECONDS = 60.0
 
 
 def model_colours(record: Record) -> dict[str, str]:
@@ -23,7 +24,7 @@ def model_colours(record: Record) -> dict[str, str]:
     return {model: PALETTE[min(place, len(PALETTE) - 1)] for place, model in enumerate(models)}
 
 
-def plot_progress(search: Any, ax: "Axes | None" = None) -> "Figure":
+def plot_progress(search: FittedSearch | Record, ax: "Axes | None" = None) -> "Figure":
     """Plot each candidate's mean score, and the best so far, against the CPU time spent.
 
     Candidates are in the order first tried, so the line shows what a shorter search would give.
@@ -50,7 +51,7 @@ def plot_progress(search: Any, ax: "Axes | None" = None) -> "Figure":
     record = from_search(search)
     figure, ax = canvas(ax)
     # In order of arrival, since a shared fit is charged to the first candidate that it answers.
-    spent = record.results["cpu_seconds"].groupby(record.results["candidate"], sort=False).sum().cumsum()
+    spent = record.fits["cpu_seconds"].groupby(record.fits["candidate"], sort=False).sum().cumsum()
     board = _scored(record).assign(cost=lambda board: spent[board.index]).sort_values("cost", kind="stable")
     _scatter(ax, board["cost"], board, board["model"].map(model_colours(record)))
     complete = board[board["status"] == "complete"]
@@ -74,7 +75,9 @@ def varied_parameters(record: Record) -> list[tuple[str, str]]:
     return varied
 
 
-def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes | None" = None) -> "Figure":
+def plot_parameter(
+    search: FittedSearch | Record, name: str, model: str | None = None, ax: "Axes | None" = None
+) -> "Figure":
     """Plot the candidates' mean scores against one parameter, with a line through the best at each value.
 
     Parameters
@@ -102,7 +105,7 @@ def plot_parameter(search: Any, name: str, model: str | None = None, ax: "Axes |
     """
     record = from_search(search)
     board = _scored(record)
-    if not any(name in entry.params for entry in record.entries.values()):
+    if not any(name in entry.params for entry in record.entries):
         name = name.partition("__")[2] or name  # Where the model is a parameter, its step's name is left off.
     entries = [record.entries[candidate] for candidate in board.index]
     board = board.loc[[name in entry.params and model in (None, entry.model) for entry in entries]]
@@ -156,7 +159,7 @@ def _plot_levels(ax: "Axes", values: list[Any], board: pd.DataFrame, colours: pd
     ax.set_xticks(range(len(levels)), names, **slant)
 
 
-def plot_timeline(search: Any, ax: "Axes | None" = None) -> "Figure":
+def plot_timeline(search: FittedSearch | Record, ax: "Axes | None" = None) -> "Figure":
     """Plot when each worker was fitting, coloured by model, with failures in red.
 
     A pause of over a minute in which nothing ran, as before a resumed run, is cut out and marked.
@@ -184,11 +187,11 @@ def plot_timeline(search: Any, ax: "Axes | None" = None) -> "Figure":
     from matplotlib.ticker import MaxNLocator
 
     record = from_search(search)
-    results = record.results[record.results["started"] > 0].sort_values("started")
+    results = record.fits[record.fits["started"] > 0].sort_values("started")
     # Candidates that one fit answered have the same times, and are one bar.
     bars = results.drop_duplicates(["worker", "started", "finished"])
-    gaps = (bars["started"] - bars["finished"].cummax().shift()).fillna(0)
-    pauses = gaps.where(gaps > _LONGEST_PAUSE, 0)
+    idle = (bars["started"] - bars["finished"].cummax().shift()).fillna(0)
+    pauses = idle.where(idle > _MAX_PAUSE_SECONDS, 0)
     origin = bars["started"].min() + pauses.cumsum()
     bars = bars.assign(start=bars["started"] - origin, end=bars["finished"] - origin)
     bars["lane"] = pd.factorize(bars["worker"])[0] + 1

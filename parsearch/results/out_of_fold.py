@@ -1,6 +1,7 @@
 """A fitted search's predictions of its test rows: those that it kept, and the others computed again."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from parsearch.metrics.labels import code_type, column_of, labels_of
 from parsearch.planning.job import Job
 from parsearch.planning.planner import chunks
 from parsearch.results.search_result import SearchResult
+from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
 from parsearch.strategies.exhaustive import Exhaustive
@@ -33,7 +35,12 @@ from parsearch.worker.capture_predictions import MAX_LABELS
 
 #: The most bytes of recomputed predictions that are held at once.
 WORKING_BYTES = 256 * 2**20
-_SMALLEST_ROOM = 32
+_MIN_ROOM = 32
+
+
+class NotKeptError(ValueError):
+    def __str__(self) -> str:
+        return "The search did not keep these predictions. Pass X and y, to compute them again."
 
 
 class OutOfFold(NamedTuple):
@@ -62,13 +69,14 @@ class Truth:
 class FitInputs:
     """The arguments of a search's ``fit``, given once more so that candidates can be fitted again."""
 
-    job: Job
+    search_job: SearchJob
     settings: Settings
-    groups: ArrayLike | None
-    #: Gives the search's splits, for when the folds were not kept.
-    split: Callable[[], Iterable[tuple[ArrayLike, ArrayLike]]]
     #: Whether there were arguments besides X and y.
     has_params: bool
+
+    @property
+    def job(self) -> Job:
+        return self.search_job.job
 
 
 def keep_predictions(ask: Ask, job: Job, refit: object, planned_fits: int) -> Ask:
@@ -78,7 +86,7 @@ def keep_predictions(ask: Ask, job: Job, refit: object, planned_fits: int) -> As
     scorer = job.scorers.get(deciding_metric(job.scorers, refit))
     room = KEPT_BYTES // max(planned_fits, 1)
     return KeepPredictions(
-        train_scores=ask.train_scores, methods=methods_of(scorer), room=room * (room >= _SMALLEST_ROOM)
+        train_scores=ask.train_scores, methods=methods_of(scorer), room=room * (room >= _MIN_ROOM)
     )
 
 
@@ -164,17 +172,19 @@ class Predictions:
         truth = self._store.truth
         if inputs is not None:
             self._store.check(inputs)
-            truth = truth or Truth.of(inputs.job, inputs.groups)
+            built = inputs.search_job
+            truth = truth or Truth.of(inputs.job, built.split_params.get("groups"))
             kept = ((fold.train_rows(self._store.n_rows), fold.test) for fold in self.folds)
             self._session = Session(inputs.job, inputs.settings)
-            self._session.add_folds(kept if self.folds else inputs.split())
+            # A copy, so that splitting again does not move the splitter's random state.
+            self._session.add_folds(kept if self.folds else built.splits(deepcopy(built.splitter)))
             self.folds = self._session.folds
             if len(self.folds) != result.n_splits:
                 raise ValueError(
                     f"cv now gives {len(self.folds)} splits, but the search had {result.n_splits}."
                 )
         if truth is None:
-            raise self._not_kept()
+            raise NotKeptError
         self.truth = truth
         self.rows = rows_tested(self.folds)
         #: For each test of a row, the number of its fold.
@@ -183,10 +193,6 @@ class Predictions:
         )
         self.actual = truth.y[self.rows]
         self.weights = None if truth.weights is None else truth.weights[self.rows]
-
-    @staticmethod
-    def _not_kept() -> ValueError:
-        return ValueError("The search did not keep these predictions. Pass X and y, to compute them again.")
 
     def labels(self, model: Estimator) -> Array | None:
         """The classes, if the model is a classifier."""
@@ -212,7 +218,7 @@ class Predictions:
         if not missing:
             return
         if self._session is None:
-            raise self._not_kept()
+            raise NotKeptError
         session, folds = self._session, range(len(self.folds))
         width = 8 * max(self.actual.size, 1 if labels is None else len(labels) * len(self.rows))
         ask = KeepPredictions(scores=False, methods=tuple(methods), room=2**32 - 1)

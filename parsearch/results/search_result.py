@@ -53,7 +53,8 @@ class SearchResult:
     winner: int | None = None
     #: The candidate in the first row of ``cv_results_``. From scikit-learn 1.10, halving leaves rounds out.
     first_row: int = 0
-    work: Work | None = None
+    #: All zero for a journal.
+    work: Work = field(default_factory=Work)
     details: SearchDetails | None = None
 
     @property
@@ -98,6 +99,13 @@ class SearchResult:
     def ranked(self, metric: str) -> Array:
         """The candidates that have a score on every fold, best first. In halving, those of the last round."""
         return best_first(self.scores(metric).mean(axis=1), self.rounds)
+
+    @property
+    def leader(self) -> int | None:
+        """The winner, or else the best candidate so far that has all its folds."""
+        if self.winner is not None:
+            return self.winner
+        return next(map(int, self.ranked(self.metric)), None)
 
     def cv_results(self) -> dict[str, Any]:
         """scikit-learn's table, with a row for every candidate."""

@@ -1,13 +1,14 @@
 """What can be learnt from a finished search beyond its winner."""
 
 from collections.abc import Mapping
-from copy import deepcopy
+from dataclasses import replace
 from itertools import takewhile
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from parsearch._compat.sklearn import Interval, validate_parameter_constraints
@@ -21,7 +22,7 @@ from parsearch.results.ranked_candidates import RESAMPLES, RankedCandidates
 from parsearch.results.search_result import SearchDetails, SearchResult
 from parsearch.results.simplest import By, simplest_within, standard_error
 from parsearch.results.ties import compare_with_best
-from parsearch.runtime.inputs import splittable
+from parsearch.runtime.settings import Settings
 from parsearch.search.run import SearchRun
 from parsearch.tracking.work import Work
 
@@ -49,6 +50,7 @@ class AnalysisMixin:
     n_splits_: int
     scorer_: Any
     work_: Work
+    _checked_cv_orig: BaseCrossValidator
     _memory: PredictionStore
 
     def _search_result(self) -> SearchResult:
@@ -75,26 +77,13 @@ class AnalysisMixin:
             details=SearchDetails(type(self).__name__, self.estimator, self.scoring, scorers, self._memory),
         )
 
-    def _fit_inputs(self: Any, X: Any, y: Any, params: Mapping[str, Any]) -> FitInputs | None:
+    def _fit_inputs(self, X: Any, y: Any, params: Mapping[str, Any]) -> FitInputs | None:
         if X is None:
             return None
         # Its own cv may be a spent generator.
-        twin = specs.replaced(
-            self,
-            cv=self._checked_cv_orig,
-            error_score="raise",
-            journal=None,
-            time_budget=None,
-            on_result=None,
-            verbose=0,
-        )
-        run = twin._begin(X, y, dict(params))[0]
-        job, split_params = run.session.job, run._split_params
-
-        def split() -> Any:  # A copy, so that splitting again does not move the splitter's random state.
-            return deepcopy(twin.cv).split(splittable(job.X), job.y, **split_params)
-
-        return FitInputs(job, run.session.settings, split_params.get("groups"), split, bool(params))
+        built = specs.replaced(self, cv=self._checked_cv_orig, error_score="raise")._build_job(X, y, params)
+        settings = replace(Settings.of(self), journal=None, time_budget=None, on_result=None, verbose=0)
+        return FitInputs(built, settings, has_params=bool(params))
 
     def _watch(self: Any, run: SearchRun) -> None:
         """Called before the first fit."""

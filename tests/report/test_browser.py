@@ -59,7 +59,7 @@ def test_the_page_has_every_part_and_fits_the_screen(show, candidates, classes):
     page = show(record)
     for part in ("leaderboard", "predictions", "progress", "timeline", "parameters", "work", "failures"):
         assert page.locator(f"#{part}").is_visible()
-    best = record.results.groupby("candidate")["score"].mean().max()
+    best = record.fits.groupby("candidate")["test_score"].mean().max()
     assert f"{best:.4f}" in page.locator("tr.winner").first.inner_text()
     assert page.locator("table.classes").last.locator("tbody tr").count() == classes
     assert page.locator("#failures .reason").all_inner_texts() == ["ValueError: plain"]

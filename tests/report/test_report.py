@@ -15,7 +15,7 @@ from parsearch import GridSearchCV, HalvingGridSearchCV, one_standard_error
 from parsearch.report import plot_confusion_matrix, plot_parameter, plot_progress, plot_timeline
 from parsearch.report.page import render
 from parsearch.report.record import from_search
-from parsearch.results.rounds import all_results
+from parsearch.results.search_result import result_of
 from tests.report.records import invented
 
 X, y = load_iris(return_X_y=True)
@@ -79,16 +79,13 @@ def test_an_interrupted_search_has_a_report(tmp_path):
     ("rows", "text"), [(slice(0), "No fit has finished"), (slice(12, 15), "No candidate has a")]
 )
 def test_a_search_with_no_score_has_a_report(rows, text):
-    record = invented()
-    assert text in render(replace(record, results=record.results[rows], finished=False, predictions=None))
+    record = invented(edit=lambda outcomes: outcomes[rows])
+    assert text in render(replace(record, finished=False, predictions=None))
 
 
 def test_a_candidate_that_lacks_folds_never_leads():
-    record = invented()
-    results = record.results.drop([1, 2]).assign(
-        score=lambda rows: rows["score"].mask(rows["candidate"] == 0, 1.0)
-    )
-    assert replace(record, results=results).leaderboard["status"].tolist()[-2:] == ["partial", "failed"]
+    record = invented(edit=lambda outcomes: [replace(outcomes[0], scores={"score": 1.0}), *outcomes[3:]])
+    assert record.leaderboard["status"].tolist()[-2:] == ["partial", "failed"]
 
 
 def test_the_progress_line_ends_at_the_best_score_and_the_whole_cost(search):
@@ -110,12 +107,13 @@ def test_a_parameter_is_plotted_on_the_callers_axes(search):
 
 
 def test_the_timeline_cuts_out_the_pause_before_a_resume():
-    record = invented(8)
-    later = 86_400 * (record.results["candidate"] >= 4)
-    results = record.results.assign(
-        **{name: record.results[name] + later for name in ("started", "finished")}
-    )
-    ax = plot_timeline(replace(record, results=results)).axes[0]
+    def resumed_a_day_later(outcomes):
+        later = [
+            replace(each, started=each.started + 86_400, finished=each.finished + 86_400) for each in outcomes
+        ]
+        return outcomes[:12] + later[12:]
+
+    ax = plot_timeline(invented(8, edit=resumed_a_day_later)).axes[0]
     assert (len(ax.collections[0].get_paths()), len(ax.lines)) == (24, 1)
     assert ax.get_xlim()[1] == pytest.approx(5.8)
 
@@ -128,7 +126,9 @@ def test_a_matrix_must_match_its_labels():
 def test_halvings_earlier_rounds_do_not_compete_with_its_last(tmp_path):
     tree, grid = DecisionTreeClassifier(random_state=0), {"max_depth": range(1, 10)}
     search = HalvingGridSearchCV(tree, grid, random_state=4, n_jobs=1).fit(X, y)
-    assert all_results(search)["mean_test_score"].max() > search.best_score_  # By luck, on a few rows.
+    assert (
+        result_of(search).cv_results()["mean_test_score"].max() > search.best_score_
+    )  # By luck, on a few rows.
     board = from_search(search).leaderboard
     assert board["round"].is_monotonic_decreasing
     assert (board["status"] == "complete").sum() == search.n_candidates_[-1]
@@ -143,11 +143,14 @@ def test_the_metric_is_the_one_that_chose_the_winner():
 
 
 def test_no_candidate_is_plotted_before_the_fit_that_answered_it():
-    record = invented(2)
-    results = record.results.sort_values("candidate", ascending=False).assign(error=None)
-    results = results.assign(cpu_seconds=1.0 * results["candidate"], score=1.0 - results["candidate"])
-    cost, best = plot_progress(replace(record, results=results)).axes[0].lines[0].get_data()
-    assert min(cost) == results["cpu_seconds"].sum() and best[-1] == 1
+    def second_answers_first(outcomes):
+        return [
+            replace(each, cpu_seconds=1.0 * each.candidate, scores={"score": 1.0 - each.candidate})
+            for each in reversed(outcomes)
+        ]
+
+    cost, best = plot_progress(invented(2, edit=second_answers_first)).axes[0].lines[0].get_data()
+    assert min(cost) == 3 and best[-1] == 1
 
 
 def test_doubts_about_the_table_come_before_the_leaderboard():
