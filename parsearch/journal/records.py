@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from parsearch.core.records import FoldId, Outcome
-from parsearch.journal.values import PLAIN, Unstorable, decode, encode
 
 _ALWAYS = ("candidate", "worker", "started", "finished", "cpu_seconds", "fit_time", "score_time", "scores")
 _IF_SET = ("train_scores", "named", "fit_error", "score_errors")
@@ -35,6 +34,8 @@ def to_record(outcome: Outcome, with_responses: bool) -> dict[str, Any]:
     if outcome.confusion is not None:
         record["confusion"] = outcome.confusion.hex()
     if with_responses and outcome.responses:
+        from parsearch.journal.values import Unstorable, encode
+
         with suppress(Unstorable, RecursionError):  # They are then computed again on resuming.
             responses = {method: encode(output) for method, output in outcome.responses.items()}
             record.update(classes=encode(outcome.classes), responses=responses)
@@ -47,6 +48,9 @@ def to_outcome(record: Mapping[str, Any], fold: FoldId, with_responses: bool = F
     if "confusion" in record:
         outcome.confusion = bytes.fromhex(record["confusion"])
     if with_responses and "responses" in record:
+        # It loads scikit-learn, which a reader of scores should not wait for.
+        from parsearch.journal.values import decode
+
         outcome.responses = {method: decode(output) for method, output in record["responses"].items()}
         outcome.classes = decode(record["classes"])
     return outcome
@@ -65,7 +69,7 @@ def describe_parameters(params: Mapping[str, Any]) -> str:
 def _readable(value: Any) -> Any:
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
-    if isinstance(value, PLAIN):
+    if isinstance(value, bool | int | float | str | None):
         return value
     if type(value) in (list, tuple):
         return [_readable(item) for item in value]
