@@ -15,11 +15,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from parsearch._compat.sklearn import StrOptions, count_rows, take
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator, UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
-from parsearch.ensemble.fit_ensemble import fit_members, resolved
-from parsearch.ensemble.raw_members import Wrapped, is_frame, is_text, row_numbers
-from parsearch.runtime.mapping import Slice, equal, map_slices
+from parsearch.ensemble.fit_ensemble import ensemble_inputs, fit_members
+from parsearch.ensemble.raw_members import MemberAdapter, is_frame, is_text, row_numbers
+from parsearch.ensemble.slices import Slice, equal_slices, map_slices
 from parsearch.runtime.settings import CONSTRAINTS, HoldsLiveObjects, Journal, Settings
 from parsearch.sharing.registry import sharing_rule
 from parsearch.sharing.rules.bagging import FirstMembers
@@ -53,22 +54,22 @@ class _Bagging(HoldsLiveObjects):
         -------
         self
         """
-        X, y, params = resolved(X, y, {"sample_weight": sample_weight, **fit_params}, self.client)
+        X, y, params = ensemble_inputs(X, y, {"sample_weight": sample_weight, **fit_params}, self.client)
         fit_members(self, self._plain, X, y, params, Settings.of(self))
         return self
 
-    def _as_plain(self, X: Any, wrapped: bool = False) -> tuple[Estimator, Any]:
+    def _as_plain(self, X: Any, adapt_members: bool = False) -> tuple[UntypedEstimator, Any]:
         """scikit-learn's estimator with these members, which works in this thread, and the X to give it."""
-        model: Estimator = object.__new__(self._plain)
+        model: UntypedEstimator = object.__new__(self._plain)
         model.__dict__.update(
             {name: value for name, value in vars(self).items() if not hasattr(model, name)}, n_jobs=1
         )
         votes = getattr(self, "voting", "soft") == "hard"
-        if wrapped or votes or self._raw:
+        if adapt_members or votes or self._raw:
             table, n_classes = X if self._raw else None, getattr(self, "n_classes_", 0)
             members = zip(self.estimators_, self.estimators_features_, strict=True)
             model.estimators_ = [
-                Wrapped(member, table, features, n_classes, votes) for member, features in members
+                MemberAdapter(member, table, features, n_classes, votes) for member, features in members
             ]
         if not self._raw:
             return model, X
@@ -82,21 +83,23 @@ class _Bagging(HoldsLiveObjects):
         model.estimators_features_ = [[0]] * len(self.estimators_)
         return model, row_numbers(X)
 
-    def _respond(self, method: str, X: Any, params: dict[str, Any]) -> Array:
-        """Each row's answer is computed whole by one worker, so it does not depend on how many there are."""
+    def _predict_with(self, method: str, X: Any, params: dict[str, Any]) -> Array:
+        """One worker computes each row's prediction, so the number of workers cannot change it."""
         check_is_fitted(self)
-        if params or not self._is_long(method, X):
-            return _answer(self, method, None, X, **params)
+        if params or not self._is_slow(method, X):
+            return _predict_slice(self, method, None, X, **params)
         settings = replace(Settings.of(self), journal=None, fit_timeout=None, progress=False)
         X, state = X.tocsr() if sparse.issparse(X) else X, np.random.get_state()
         try:
             return np.concatenate(
-                map_slices(partial(_answer, self, method), X, partial(equal, count_rows(X)), settings)
+                map_slices(
+                    partial(_predict_slice, self, method), X, partial(equal_slices, count_rows(X)), settings
+                )
             )
         finally:
             np.random.set_state(state)  # Whether it ran in parallel depends on timing, and must not show.
 
-    def _is_long(self, method: str, X: Any) -> bool:
+    def _is_slow(self, method: str, X: Any) -> bool:
         """Judge by one member's time on some of the rows."""
         rows = count_rows(X) if hasattr(X, "shape") or isinstance(X, list) else 0
         if self.n_jobs == 1 or rows < _TIMED_ROWS or len(self.estimators_) < 2:
@@ -104,12 +107,14 @@ class _Bagging(HoldsLiveObjects):
         first = {name: getattr(self, name)[:1] for name in ("estimators_", "estimators_features_")}
         sample = take(X.tocsr() if sparse.issparse(X) else X, slice(_TIMED_ROWS))
         began = perf_counter()
-        _answer(replaced(self, n_estimators=1, **first), method, None, sample)
+        _predict_slice(replaced(self, n_estimators=1, **first), method, None, sample)
         return (perf_counter() - began) * len(self.estimators_) * rows / _TIMED_ROWS > _PARALLEL_SECONDS
 
 
-def _answer(bagging: _Bagging, method: str, part: Slice | None, X: Any, **params: Any) -> Array:
-    model, X = bagging._as_plain(X if part is None or part.alone else take(X, slice(part.start, part.stop)))
+def _predict_slice(bagging: _Bagging, method: str, part: Slice | None, X: Any, **params: Any) -> Array:
+    model, X = bagging._as_plain(
+        X if part is None or part.is_whole else take(X, slice(part.start, part.stop))
+    )
     return getattr(model, method)(X, **params)
 
 
@@ -149,7 +154,7 @@ class BaggingClassifier(_Bagging, ensemble.BaggingClassifier):
 
     def __init__(
         self,
-        estimator: Estimator = None,
+        estimator: Estimator | None = None,
         n_estimators: int = 10,
         *,
         max_samples: float | None = _ALL_ROWS,
@@ -171,19 +176,19 @@ class BaggingClassifier(_Bagging, ensemble.BaggingClassifier):
 
     def predict_proba(self, X: Any, **params: Any) -> Array:
         """The members' mean probability of each class, or with hard voting its share of the votes."""
-        return self._respond("predict_proba", X, params)
+        return self._predict_with("predict_proba", X, params)
 
     def predict_log_proba(self, X: Any, **params: Any) -> Array:
         """The logarithm of :meth:`predict_proba`."""
         if self.voting != "hard":
-            return self._respond("predict_log_proba", X, params)
+            return self._predict_with("predict_log_proba", X, params)
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, **params))
 
     @available_if(lambda self: getattr(self, "estimators_", [self.estimator])[0].decision_function)
     def decision_function(self, X: Any, **params: Any) -> Array:
         """The mean of the members' decision functions."""
-        return self._respond("decision_function", X, params)
+        return self._predict_with("decision_function", X, params)
 
 
 class BaggingRegressor(_Bagging, ensemble.BaggingRegressor):
@@ -206,7 +211,7 @@ class BaggingRegressor(_Bagging, ensemble.BaggingRegressor):
 
     def __init__(
         self,
-        estimator: Estimator = None,
+        estimator: Estimator | None = None,
         n_estimators: int = 10,
         *,
         max_samples: float | None = _ALL_ROWS,
@@ -227,12 +232,12 @@ class BaggingRegressor(_Bagging, ensemble.BaggingRegressor):
 
     def predict(self, X: Any, **params: Any) -> Array:
         """The mean of the members' predictions."""
-        return self._respond("predict", X, params)
+        return self._predict_with("predict", X, params)
 
 
 @sharing_rule(BaggingClassifier, BaggingRegressor)
-class _OurFirstMembers(FirstMembers):
-    def shortener(self, fitted: Estimator, training: Any) -> Callable[[int], Estimator]:
+class _ParsearchFirstMembers(FirstMembers):
+    def shortener(self, fitted: UntypedEstimator, training: Any) -> Callable[[int], UntypedEstimator]:
         if fitted._raw or getattr(fitted, "voting", "soft") == "hard":  # The running sum is of plain members.
             training = SimpleNamespace(outputs_only=False)
         return super().shortener(fitted, training)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from scipy import sparse
 from sklearn import ensemble
@@ -14,12 +14,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
 from parsearch.core import specs
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator, UntypedEstimator
 from parsearch.core.remote import RemoteData
-from parsearch.ensemble.members import adds_members, grow
+from parsearch.ensemble.members import adds_members, fit_in_slices
+from parsearch.ensemble.slices import Slice, equal_slices, map_slices
 from parsearch.runtime.inputs import checked_inputs
-from parsearch.runtime.mapping import Slice, equal, map_slices
 from parsearch.runtime.settings import Journal, Settings
+from parsearch.worker.rows import protect_from_writes
+
+E = TypeVar("E", bound=Estimator)
 
 _KINDS = tuple(
     getattr(ensemble, f"{family}{task}")
@@ -29,7 +32,7 @@ _KINDS = tuple(
 
 
 def fit_ensemble(
-    estimator: Estimator,
+    estimator: E,
     X: Any,
     y: Any,
     *,
@@ -39,7 +42,7 @@ def fit_ensemble(
     fit_timeout: float | None = None,
     progress: bool | None = None,
     **params: Any,
-) -> Estimator:
+) -> E:
     """Train a forest's or a bagging model's members in parallel, on Dask.
 
     Parameters
@@ -74,8 +77,8 @@ def fit_ensemble(
     """
     keywords = {"n_jobs": n_jobs, "client": client, "journal": journal, "fit_timeout": fit_timeout}
     settings = Settings(**keywords, progress=progress).checked("fit_ensemble")
-    X, y, params = resolved(X, y, params, client)
-    last = estimator
+    X, y, params = ensemble_inputs(X, y, params, client)
+    last: UntypedEstimator = estimator
     while isinstance(last, Pipeline):
         last = last.steps[-1][1]
     if type(last) not in _KINDS and not hasattr(last, "_plain"):
@@ -98,10 +101,12 @@ def fit_ensemble(
         pipeline.fit(X.load() if isinstance(X, RemoteData) else X, y, **params)
         return _ending_in(pipeline, model)
     *earlier, own = routes
-    steps: list[Estimator] = []
+    steps: list[UntypedEstimator] = []
     if earlier:
-        prepare = partial(_prepare, [step for _, step in specs.stages(estimator)[:-1]], y, earlier)
-        steps, X = _on_a_worker(prepare, X, settings)
+        fit_steps = partial(
+            _fit_transform_steps, [step for _, step in specs.stages(estimator)[:-1]], y, earlier
+        )
+        steps, X = _on_a_worker(fit_steps, X, settings)
     final.fit(X, y, **own)
     return specs.assemble(estimator, iter([*steps, model]))
 
@@ -109,7 +114,7 @@ def fit_ensemble(
 class _FinalStep(BaseEstimator):
     """Takes the ensemble's place in a pipeline, and fits it in parallel."""
 
-    def __init__(self, model: Estimator, settings: Settings) -> None:
+    def __init__(self, model: UntypedEstimator, settings: Settings) -> None:
         self.model = model
         self.settings = settings
 
@@ -121,7 +126,7 @@ class _FinalStep(BaseEstimator):
         return self.model.get_metadata_routing()
 
 
-def _stage_params(estimator: Estimator, params: Mapping[str, Any]) -> list[Mapping[str, Any]] | None:
+def _stage_params(estimator: UntypedEstimator, params: Mapping[str, Any]) -> list[Mapping[str, Any]] | None:
     """Each step's fit parameters. None if a pipeline does more than run its steps, so must fit itself."""
     if isinstance(specs.stages(estimator)[-1][1], Pipeline):
         return None
@@ -131,27 +136,29 @@ def _stage_params(estimator: Estimator, params: Mapping[str, Any]) -> list[Mappi
         return None
 
 
-def _ending_in(estimator: Estimator, final: Estimator) -> Estimator:
+def _ending_in(estimator: UntypedEstimator, final: UntypedEstimator) -> UntypedEstimator:
     if not isinstance(estimator, Pipeline):
         return final
     *earlier, (name, step) = estimator.steps
     return specs.replaced(estimator, steps=[*earlier, (name, _ending_in(step, final))])
 
 
-def resolved(X: Any, y: Any, params: Mapping[str, Any], client: Any) -> tuple[Any, Any, dict[str, Any]]:
+def ensemble_inputs(
+    X: Any, y: Any, params: Mapping[str, Any], client: Any
+) -> tuple[Any, Any, dict[str, Any]]:
     """As for a search, except that a sparse matrix keeps the layout that the members will get."""
     return (X, y, dict(params)) if sparse.issparse(X) else checked_inputs(X, y, params, client)
 
 
 def fit_members(
-    model: Estimator, plain: Any, X: Any, y: Any, params: Mapping[str, Any], settings: Settings
+    model: UntypedEstimator, plain: Any, X: Any, y: Any, params: Mapping[str, Any], settings: Settings
 ) -> None:
     """Fit ``model`` in place, as its scikit-learn class ``plain`` would."""
     model._validate_params()
     if not adds_members(model):
         plain.fit(model, X.load() if isinstance(X, RemoteData) else X, y, **params)
         return
-    grow(model, plain, X, y, params, settings)
+    fit_in_slices(model, plain, X, y, params, settings)
     if model.oob_score:
         score = partial(_out_of_bag, model, y, params)
         model.__dict__.update(
@@ -160,10 +167,14 @@ def fit_members(
 
 
 def _on_a_worker(function: Any, X: Any, settings: Settings) -> Any:
-    return map_slices(function, X, partial(equal, 1), replace(settings, journal=None, fit_timeout=None))[0]
+    return map_slices(
+        function, X, partial(equal_slices, 1), replace(settings, journal=None, fit_timeout=None)
+    )[0]
 
 
-def _prepare(steps: list[Estimator], y: Any, params: list[Mapping[str, Any]], part: Slice, X: Any) -> Any:
+def _fit_transform_steps(
+    steps: list[UntypedEstimator], y: Any, params: list[Mapping[str, Any]], part: Slice, X: Any
+) -> Any:
     fitted = [clone(step) for step in steps]
     X = X if specs.never_mutates_input(steps) else copy.deepcopy(X)
     for step, own in zip(fitted, params, strict=True):
@@ -172,8 +183,10 @@ def _prepare(steps: list[Estimator], y: Any, params: list[Mapping[str, Any]], pa
 
 
 def _out_of_bag(
-    model: Estimator, y: Any, params: Mapping[str, Any], part: Slice | None, X: Any
+    model: UntypedEstimator, y: Any, params: Mapping[str, Any], part: Slice | None, X: Any
 ) -> dict[str, Any]:
+    if part is not None:  # On a worker, X may be the cluster's own copy.
+        X = protect_from_writes(X, read_only=False)
     if not hasattr(model, "bootstrap_features"):
         scored = specs.replaced(model, warm_start=True)
         if getattr(model, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
@@ -182,7 +195,9 @@ def _out_of_bag(
             warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
             scored.fit(X, y, **params)
     else:
-        scored, X = model._as_plain(X, wrapped=True) if hasattr(model, "_plain") else (copy.copy(model), X)
+        scored, X = (
+            model._as_plain(X, adapt_members=True) if hasattr(model, "_plain") else (copy.copy(model), X)
+        )
         options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
         X, y = validate_data(scored, X, y, reset=False, multi_output=True, **options)
         scored._set_oob_score(X, scored._validate_y(y.ravel() if y.shape[1:] == (1,) else y))

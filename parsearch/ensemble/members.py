@@ -1,7 +1,7 @@
 """Trains an ensemble's members in slices, across the cluster.
 
 scikit-learn draws one number for each member from the ensemble's generator. So a slice is scikit-learn's own
-``fit`` of a smaller ensemble, whose generator has been wound past the members before it.
+``fit`` of a smaller ensemble, whose generator has first drawn the numbers of the members before it.
 """
 
 import copy
@@ -16,24 +16,24 @@ import sklearn
 from sklearn.utils import check_random_state
 
 from parsearch.core import specs
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.ensemble.raw_members import fit_on_raw_rows, is_frame, is_text
+from parsearch.ensemble.slices import Slice, equal_slices, map_slices, shrinking_slices
 from parsearch.executors.isolation.messages import IN_CHILD
-from parsearch.runtime.mapping import Slice, equal, map_slices, shrinking
 from parsearch.runtime.settings import Settings
 from parsearch.worker.rows import protect_from_writes
 
 MAX_MEMBERS = 1_000_000
 _SEED_LIMIT = np.iinfo(np.int32).max
-_LITTLE_BYTES = 2**24
-_LISTS = ("estimators_", "estimators_features_")
+_SMALL_BYTES = 2**24
+_MEMBER_LISTS = ("estimators_", "estimators_features_")
 
 
 @dataclass(frozen=True)
-class _Growth:
-    template: Estimator
+class _SliceTrainer:
+    template: UntypedEstimator
     y: Any
     params: Mapping[str, Any]
     #: The members that a warm start already has.
@@ -44,36 +44,36 @@ class _Growth:
 
     def __call__(self, part: Slice, X: Any) -> dict[str, Any]:
         random = copy.deepcopy(
-            check_random_state(self.template.random_state if part.drawn is None else part.drawn)
+            check_random_state(self.template.random_state if part.generator is None else part.generator)
         )
         random.randint(_SEED_LIMIT, size=self.existing + part.start)
         # Within a search's fit, joblib has threads for just the slots that would otherwise be idle.
-        threads = -1 if part.alone and IN_CHILD in os.environ else 1
+        threads = -1 if part.is_whole and IN_CHILD in os.environ else 1
         model = specs.replaced(self.template, n_estimators=part.stop - part.start, n_jobs=threads)
-        harmless = specs.never_mutates_input(self.template)
-        X, y, params = (protect_from_writes(data, harmless) for data in (X, self.y, dict(self.params)))
+        read_only = specs.never_mutates_input(self.template)
+        X, y, params = (protect_from_writes(data, read_only) for data in (X, self.y, dict(self.params)))
 
-        def restarted() -> Estimator:
+        def with_new_generator() -> UntypedEstimator:
             return specs.replaced(model, random_state=copy.deepcopy(random))
 
         fitted = None
         if not self.raw and not (self.may_be_raw and is_text(X)):
             try:
-                fitted = _fit(restarted(), X, y, params)
+                fitted = _fit(with_new_generator(), X, y, params)
             except Exception:  # Whatever scikit-learn accepts must give its members, so its way comes first.
                 if not (self.may_be_raw and is_frame(X)):
                     raise
         if fitted is None:
-            fitted = fit_on_raw_rows(restarted(), X, y, params)
-        learnt = {name: value for name, value in vars(fitted).items() if name not in vars(self.template)}
+            fitted = fit_on_raw_rows(with_new_generator(), X, y, params)
+        attributes = {name: value for name, value in vars(fitted).items() if name not in vars(self.template)}
         return (
-            learnt
+            attributes
             if part.start == 0
-            else {name: learnt[name] for name in learnt.keys() & {*_LISTS, "_seeds", "_raw"}}
+            else {name: attributes[name] for name in attributes.keys() & {*_MEMBER_LISTS, "_seeds", "_raw"}}
         )
 
 
-def _fit(model: Estimator, X: Any, y: Any, params: Mapping[str, Any]) -> Estimator:
+def _fit(model: UntypedEstimator, X: Any, y: Any, params: Mapping[str, Any]) -> UntypedEstimator:
     member = model._get_estimator() if hasattr(model, "_get_estimator") else None
     if member is None or not specs.is_simple(member):
         return model.fit(X, y, **params)
@@ -83,33 +83,40 @@ def _fit(model: Estimator, X: Any, y: Any, params: Mapping[str, Any]) -> Estimat
         return model.fit(X, y, **params)
 
 
-def adds_members(model: Estimator) -> bool:
+def adds_members(model: UntypedEstimator) -> bool:
     """If not, scikit-learn's own ``fit`` has only an error or a warning to give."""
     bagging = hasattr(model, "bootstrap_features")
     refused = model.oob_score and (not model.bootstrap or (bagging and model.warm_start))
     return not refused and model.n_estimators > len(_existing(model, "estimators_"))
 
 
-def _existing(model: Estimator, name: str) -> list[Any]:
+def _existing(model: UntypedEstimator, name: str) -> list[Any]:
     return getattr(model, name, []) if model.warm_start else []
 
 
-def grow(
-    model: Estimator, plain: type, X: Any, y: Any, params: Mapping[str, Any], settings: Settings
+def fit_in_slices(
+    model: UntypedEstimator,
+    sklearn_class: type,
+    X: Any,
+    y: Any,
+    params: Mapping[str, Any],
+    settings: Settings,
 ) -> None:
-    """Fit ``model`` in place as the scikit-learn class ``plain`` would, but for the out-of-bag score."""
+    """Fit ``model`` in place as ``sklearn_class`` would, but for the out-of-bag score."""
     if model.n_estimators > MAX_MEMBERS:
         raise ValueError(f"n_estimators={model.n_estimators:,} is past the limit of {MAX_MEMBERS:,} members.")
-    own = {name: getattr(model, name) for name in plain._get_param_names()}  # type: ignore[attr-defined]
+    own = {name: getattr(model, name) for name in sklearn_class._get_param_names()}  # type: ignore[attr-defined]
     seeded = isinstance(model.random_state, Integral)
     own.update(
         oob_score=False, warm_start=False, n_jobs=1, random_state=model.random_state if seeded else None
     )
     existing = len(_existing(model, "estimators_"))
     count = model.n_estimators - existing
-    growth = _Growth(plain(**own), y, params, existing, may_be_raw=type(model) is not plain)
+    trainer = _SliceTrainer(
+        sklearn_class(**own), y, params, existing, may_be_raw=type(model) is not sklearn_class
+    )
 
-    def draw() -> Any:
+    def draw() -> np.random.RandomState | None:
         """The generator as it is now. The user's moves on, as it does in scikit-learn."""
         if seeded:
             return None
@@ -120,21 +127,25 @@ def grow(
 
     def bounds(slots: int) -> Iterator[tuple[int, int]]:
         if settings.fit_timeout is not None:
-            return equal(count, count)
+            return equal_slices(count, count)
         # Each slice has a cost of its own, which on little data is more than finishing together saves.
-        little = not isinstance(X, RemoteData) and size_of(X) * count < _LITTLE_BYTES
-        return equal(count, slots) if little and settings.journal is None else shrinking(count, slots)
+        small = not isinstance(X, RemoteData) and size_of(X) * count < _SMALL_BYTES
+        return (
+            equal_slices(count, slots)
+            if small and settings.journal is None
+            else shrinking_slices(count, slots)
+        )
 
-    parts = map_slices(growth, X, bounds, settings, draw)
+    parts = map_slices(trainer, X, bounds, settings, draw)
     if len({"_raw" in part for part in parts}) > 1:  # Only some samples held what an array cannot.
-        parts = map_slices(replace(growth, raw=True), X, bounds, settings, draw)
-    learnt = dict(parts[0])
-    for name in learnt.keys() & _LISTS:
-        learnt[name] = [*_existing(model, name), *(item for part in parts for item in part[name])]
-    if "_seeds" in learnt:
-        learnt["_seeds"] = np.concatenate([part["_seeds"] for part in parts])
+        parts = map_slices(replace(trainer, raw=True), X, bounds, settings, draw)
+    attributes = dict(parts[0])
+    for name in attributes.keys() & _MEMBER_LISTS:
+        attributes[name] = [*_existing(model, name), *(item for part in parts for item in part[name])]
+    if "_seeds" in attributes:
+        attributes["_seeds"] = np.concatenate([part["_seeds"] for part in parts])
     if model.estimator is not None:
-        learnt["estimator_"] = model.estimator
+        attributes["estimator_"] = model.estimator
     for name in [name for name in vars(model) if name == "_raw" or (name.endswith("_") and name[0] != "_")]:
         delattr(model, name)
-    model.__dict__.update(learnt)
+    model.__dict__.update(attributes)

@@ -12,10 +12,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import process_routing
 
 from parsearch._compat.sklearn import count_rows, slice_parameters, take
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 
-_RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+_PREDICTION_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
 def is_frame(X: Any) -> bool:
@@ -34,14 +35,16 @@ def row_numbers(X: Any) -> Array:
     return np.broadcast_to(rows, (len(rows), X.shape[1] if is_frame(X) else 1))
 
 
-def _cells(X: Any, rows: Array, features: Array) -> Any:
+def _select(X: Any, rows: Array, features: Array) -> Any:
     X = take(X, rows)
     return (
         X if not is_frame(X) or np.array_equal(features, np.arange(X.shape[1])) else take(X, features, axis=1)
     )
 
 
-class _Blank(BaseEstimator):
+class _NoOpEstimator(BaseEstimator):
+    """A member that learns nothing, so that bagging's ``fit`` only draws the samples."""
+
     def fit(self, X: Any, y: Any) -> Self:
         return self
 
@@ -49,25 +52,29 @@ class _Blank(BaseEstimator):
         raise NotImplementedError
 
 
-def fit_on_raw_rows(model: Estimator, X: Any, y: Any, params: Mapping[str, Any]) -> Estimator:
+def fit_on_raw_rows(model: UntypedEstimator, X: Any, y: Any, params: Mapping[str, Any]) -> UntypedEstimator:
     params = dict(params)
     weights = params.pop("sample_weight", None)
     routed = process_routing(model, "fit", **params).estimator.fit if params else {}
-    drawn = replaced(model, estimator=_Blank(), n_jobs=1).fit(row_numbers(X), y, sample_weight=weights)
+    drawn = replaced(model, estimator=_NoOpEstimator(), n_jobs=1).fit(
+        row_numbers(X), y, sample_weight=weights
+    )
     drawn.estimator_, drawn._raw, y = model._get_estimator(), True, drawn._validate_y(np.asarray(y))
     drawn.estimators_ = []
     for seed, (features, rows) in zip(drawn._seeds, drawn._get_estimators_indices(), strict=True):
         member = drawn._make_estimator(random_state=seed)
-        member.fit(_cells(X, rows, features), y[rows], **slice_parameters(X, routed, rows))
+        member.fit(_select(X, rows, features), y[rows], **slice_parameters(X, routed, rows))
     if is_frame(X) and all(isinstance(name, str) for name in X.columns):
         drawn.feature_names_in_ = np.array(X.columns, dtype=object)
     return drawn
 
 
-class Wrapped:
-    """A fitted member. Given a ``table``, it takes row numbers. With ``votes``, it is sure of its class."""
+class MemberAdapter:
+    """Given a ``table``, the member takes row numbers. With ``votes``, probabilities are 0 or 1."""
 
-    def __init__(self, member: Estimator, table: Any, features: Array, n_classes: int, votes: bool) -> None:
+    def __init__(
+        self, member: UntypedEstimator, table: Any, features: Array, n_classes: int, votes: bool
+    ) -> None:
         self.classes_ = np.arange(n_classes)
         self._member = member
         self._table = table
@@ -75,23 +82,25 @@ class Wrapped:
         self._votes = votes
 
     def __getattr__(self, method: str) -> Any:
-        counted = (
+        one_hot = (
             method == "predict_proba"
             and len(self.classes_)
             and (self._votes or not hasattr(self._member, method))
         )
-        if method not in _RESPONSES:
+        if method not in _PREDICTION_METHODS:
             raise AttributeError(method)
-        own = getattr(self._member, "predict" if counted else method)
+        own = getattr(self._member, "predict" if one_hot else method)
 
         def respond(X: Any, **params: Any) -> Any:
             if not X.shape[0]:  # A sample may leave no row out of its bag.
                 return np.empty((0, len(self.classes_)) if len(self.classes_) else 0)
-            answer = own(X if self._table is None else _cells(self._table, X[:, 0], self._features), **params)
+            answer = own(
+                X if self._table is None else _select(self._table, X[:, 0], self._features), **params
+            )
             if not method.endswith("proba"):
                 return answer
             full = np.full((len(answer), len(self.classes_)), 0.0 if method == "predict_proba" else -np.inf)
-            if counted:
+            if one_hot:
                 full[np.arange(len(answer)), np.ravel(answer)] = 1
             else:
                 full[:, self._member.classes_] = answer  # Its sample may have lacked some classes.

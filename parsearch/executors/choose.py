@@ -32,7 +32,7 @@ def open_executor(
     if inline:
         return InlineExecutor(job)
     try:
-        packer = Packer((job.estimator, job.scorer, extras))
+        packer = Packer((job.code, job.scorer, extras))
         packed = packer.pack_job((job, warning_filters()))
     except Exception as error:
         problem = f"The estimator, its parameters, the scorer or the data cannot be pickled ({error})"
@@ -111,7 +111,7 @@ def _reloaded() -> bool:
 
 
 def _modules(job: Job) -> tuple[str, ...]:
-    return tuple(sorted(set(_native_modules(job.estimator))))
+    return tuple(sorted(set(_native_modules(job.code))))
 
 
 def _native_modules(value: Any) -> Iterator[str]:

@@ -15,7 +15,7 @@ from parsearch.core import specs
 from parsearch.core.keys import Describer, digest
 from parsearch.core.records import Candidate, Estimator, Request
 from parsearch.core.sizes import size_of
-from parsearch.planning.job import Job
+from parsearch.planning.job import FunctionJob, Job
 from parsearch.planning.plan import Group, Member, SingleCandidate, Stage, StagedGroup
 from parsearch.sharing.inert import inert_parameters
 from parsearch.sharing.registry import find_rule
@@ -101,6 +101,8 @@ class Planner:
 
     def _staged(self, candidate: Candidate, request: Request) -> _Planned | None:
         """None if the candidate must be fitted whole."""
+        if isinstance(self._job, FunctionJob):
+            return None
         spec = specs.configure(self._job.estimator, candidate.params)
         if not self._share or request.ask.model or candidate.hooks:
             return None

@@ -17,7 +17,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from parsearch._compat.sklearn import BaseSearchCV
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 
 _BY_GROUP = {KFold: GroupKFold, StratifiedKFold: StratifiedGroupKFold}

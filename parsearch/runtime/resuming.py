@@ -87,7 +87,7 @@ class Resumer:
         self._reach = reach = Reach()
         config = {name: value for name, value in job.config.items() if name not in _COSMETIC}
         self._about = {
-            "estimator": _identify(job.estimator, "estimator", reach, reach),
+            "estimator": _identify(job.code, "estimator", reach, reach),
             "scoring": _identify((job.scorer, job.error_score), "scorer", reach, reach),
             "data": _identify((job.X, job.y, job.fit_params, job.score_params), "data", reach),
             "settings": _identify((config, settings.share == "approximate"), "configuration"),

@@ -111,14 +111,18 @@ class Session:
 
     def add_folds(self, splits: Iterable[tuple[Any, Any]]) -> range:
         """Gives their ids, for use in requests. A split with no test rows trains on every row."""
-        first, n_rows = len(self.folds), count_rows(self.job.X)
+        folds, n_rows = [], count_rows(self.job.X)
         with self.drawing("folds"):
             for number, (train, test) in enumerate(splits):
                 check_size(1, number + 1)
-                self.folds.append(Fold.of(number, train, test, n_rows))
-        self._n_splits = len(self.folds) - first
+                folds.append(Fold.of(number, train, test, n_rows))
+        return self._register_folds(folds)
+
+    def _register_folds(self, folds: Sequence[Fold]) -> range:
+        first, self._n_splits = len(self.folds), len(folds)
+        self.folds += folds
         if self._resumer is not None:
-            self._resumer.add_folds(self.folds[first:])
+            self._resumer.add_folds(folds)
         return range(first, len(self.folds))
 
     def run(self, strategy: Strategy, budgeted: bool = True) -> bool:

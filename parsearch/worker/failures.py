@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from traceback import format_exception
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 
 
 class FitFailed(Exception):

@@ -15,6 +15,7 @@ from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed
 from parsearch.worker.prefixes import Prefixes
 from parsearch.worker.rows import protect_from_writes
+from parsearch.worker.rule_runner import RuleRunner
 
 
 def fit_group(
@@ -32,6 +33,7 @@ def fit_group(
         yield from _failed(context, group, fold, group.members, failure)
         return
     training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)
+    runner = RuleRunner(context, training)
     rows = prefixes.targets(fold)
     assert rows.test is not None
     source = prefix if context.outputs_only or not depth else prefixes.raw(fold)
@@ -69,15 +71,15 @@ def fit_group(
     fits = 0
     assessed: dict[int | None, Outcome] = {}
     keys = [members[0].stages[-1].key for members in equals]
-    for variant in training.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
+    for variant in runner.variants([specs.stages(spec)[-1][1] for spec in whole], keys):
         members = equals[variant.position]
         if isinstance(variant, FitFailed):
             yield from _failed(context, group, fold, members, variant)
             continue
         outcome = assessed.get(variant.same_as) if context.outputs_only else None
-        with training.using(variant):
+        with runner.using(variant):
             outcome = assessed[variant.position] = outcome or assess(variant, members[0].candidate.index)
-        if outcome.error and (suspect := training.suspect(variant, outcome.error)):
+        if outcome.error and (suspect := runner.suspect(variant, outcome.error)):
             raise suspect
         if outcome.error and (depth or first.stages[-1].rule):
             continue  # Only a fit of its own shows whether sharing caused this.

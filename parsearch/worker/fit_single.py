@@ -8,7 +8,8 @@ from typing import Any
 
 from parsearch._compat.sklearn import count_rows, slice_parameters
 from parsearch.core import specs
-from parsearch.core.records import Ask, Candidate, Estimator, FoldId, Outcome
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Ask, Candidate, FoldId, Outcome
 from parsearch.sharing.threads import spread_over
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.rows import FoldRows, Rows, protect_from_writes, split

@@ -6,13 +6,15 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from parsearch.core import specs
-from parsearch.core.records import Ask, Estimator, FoldId
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Ask, FoldId
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed
 from parsearch.worker.rows import FoldRows, is_read_only, split
+from parsearch.worker.rule_runner import RuleRunner
 from parsearch.worker.training import StageTraining
 
 
@@ -61,7 +63,7 @@ class Prefixes:
         cache = self._context.cache
         prefix = cache.get((fold, "raw"))
         if prefix is None:
-            cache.move_on()
+            cache.drop_cheap()
             rows = split(self._context.job, self._context.fold(fold), views=True)
             cache.put((fold, "targets"), rows.without_X())
             prefix = Prefix(rows.train.X, rows.test and rows.test.X, rows.train.X)
@@ -104,10 +106,13 @@ class Prefixes:
         members = list({stage.key: member, **lacking}.values())
         whole = [context.spec(each) for each in members]
         training = self.training(members, depth - 1, fold, whole[0], before, ask)
-        watched = ask.train_scores or len(context.job.scorers) > 1  # The same rows are transformed again.
+        runner = RuleRunner(context, training)
+        input_reused = (
+            ask.train_scores or len(context.job.scorers) > 1
+        )  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
         wanted, room, made, longest = before, context.cache.limit // 4, 0, 0.0
-        for variant in training.variants(variants, [each.stages[depth - 1].key for each in members]):
+        for variant in runner.variants(variants, [each.stages[depth - 1].key for each in members]):
             if isinstance(variant, FitFailed):
                 if variant.position:  # Its own candidates will meet that failure.
                     continue
@@ -115,15 +120,15 @@ class Prefixes:
             if room < 0 and variant.position:  # The others would push earlier ones out of the cache.
                 continue
             model, output, test, again = variant.model, variant.output, None, None
-            with training.using(variant) if not variant.position else nullcontext():
+            with runner.using(variant) if not variant.position else nullcontext():
                 if output is None:
-                    output = training.transform(model, before.train, "train", watched)
+                    output = training.transform(model, before.train, "train", input_reused)
                 began = perf_counter()
                 if context.outputs_only and before.test is not None:
-                    test = training.transform(model, before.test, "test", watched)
+                    test = training.transform(model, before.test, "test", input_reused)
                 test_seconds = before.test_seconds + perf_counter() - began
                 if context.outputs_only and ask.train_scores:
-                    again = training.transform(model, before.train_again, "train", watched)
+                    again = training.transform(model, before.train_again, "train", input_reused)
             steps = () if context.outputs_only else (*before.steps, model)
             prefix = Prefix(
                 output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
@@ -147,7 +152,7 @@ class Prefixes:
         checked = all(each.stages[index].checked for each in members)
         params: Mapping[str, Any] = specs.route(whole, rows.fit_params)[index] if rows.fit_params else {}
         earlier = member.stages[index - 1].key if index else 0
-        # Steps with other names may be given other fit parameters, so the name is part of the place.
+        # Steps with other names may be given other fit parameters, so the name is part of the cache key.
         name = specs.stages(whole)[index][0]
         return StageTraining(
             self._context,
@@ -158,6 +163,6 @@ class Prefixes:
             fold=fold,
             transformer=index < len(member.stages) - 1,
             owned=before.owned,
-            watched=ask.train_scores,
+            input_reused=ask.train_scores,
             ends_pipeline=specs.ends_pipeline(whole, index),
         )

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from parsearch._compat.sklearn import count_rows, take
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 from parsearch.metrics.default_metric import default_metric
 from parsearch.sharing.rule import Declined, SharingRule, Variant
 from parsearch.worker.rows import protect_from_writes
@@ -29,7 +30,7 @@ def check_rule(
     rule: SharingRule, variants: Sequence[Estimator], answer: Variant, training: "StageTraining"
 ) -> None:
     """Raises `Mismatch`, or `Declined` if no plain fit can show whether the rule is right."""
-    with _unnoticed():
+    with _without_side_effects():
         if not _check_cut_down(rule, variants, training):
             _compare(rule, variants[answer.position], answer, training)
 
@@ -37,7 +38,11 @@ def check_rule(
 def _check_cut_down(rule: SharingRule, variants: Sequence[Estimator], training: "StageTraining") -> bool:
     """Check the rule on smaller models or fewer rows. Says whether that was possible."""
     smaller, n_rows = rule.cut_down(variants, training), count_rows(training.X)
-    rows = _spread(n_rows, rule.check_rows) if rule.check_rows and n_rows > 2 * rule.check_rows else None
+    rows = (
+        _sample_positions(n_rows, rule.check_rows)
+        if rule.check_rows and n_rows > 2 * rule.check_rows
+        else None
+    )
     if smaller is variants and rows is None:
         return False
     try:
@@ -53,7 +58,7 @@ def _check_cut_down(rule: SharingRule, variants: Sequence[Estimator], training: 
 
 def _compare(rule: SharingRule, spec: Estimator, answer: Variant, training: "StageTraining") -> None:
     plain, drew = _plain_outputs(spec, training)
-    derived = _responders(answer, training)
+    derived = _output_functions(answer, training)
     for name, expected in plain.items():
         if name in derived and rule.agrees(derived[name](), expected):
             continue
@@ -74,7 +79,7 @@ def _plain_outputs(spec: Estimator, training: "StageTraining") -> tuple[dict[str
     except Exception as error:
         raise Declined("The candidate fails on its own.") from error
     drew, outputs = before != _generator_positions(), {}
-    for name, respond in _responders(fitted, training).items():
+    for name, respond in _output_functions(fitted, training).items():
         with suppress(Exception):  # Scoring will meet this failure too, and report it.
             outputs[name] = respond()
     if not outputs:
@@ -82,7 +87,7 @@ def _plain_outputs(spec: Estimator, training: "StageTraining") -> tuple[dict[str
     return outputs, drew
 
 
-def _responders(answer: Variant, training: "StageTraining") -> dict[str, Callable[[], Any]]:
+def _output_functions(answer: Variant, training: "StageTraining") -> dict[str, Callable[[], Any]]:
     model = answer.model
     rows = _sample(training.X if training.test is None else training.test)
 
@@ -93,16 +98,16 @@ def _responders(answer: Variant, training: "StageTraining") -> dict[str, Callabl
         given, transformed = answer.output, call("transform", _sample(training.X))
         fitted_on = transformed if given is None else lambda: _sample(given)
         return {"transform": call("transform", rows), "fit_transform": fitted_on}
-    responders = {name: call(name, rows) for name in _PREDICTION_METHODS if hasattr(model, name)}
+    functions = {name: call(name, rows) for name in _PREDICTION_METHODS if hasattr(model, name)}
     if hasattr(model, "score") and default_metric(model) is None:
         y = () if training.y is None else (_sample(training.y),)
-        responders["score"] = call("score", _sample(training.X), *y)
-    if not responders and hasattr(model, "transform"):
-        responders["transform"] = call("transform", rows)
-    return responders
+        functions["score"] = call("score", _sample(training.X), *y)
+    if not functions and hasattr(model, "transform"):
+        functions["transform"] = call("transform", rows)
+    return functions
 
 
-def _spread(n_rows: int, wanted: int) -> Array:
+def _sample_positions(n_rows: int, wanted: int) -> Array:
     """Ascending positions of some rows. At random, since a fixed step could meet only one class."""
     return np.sort(np.random.default_rng(0).choice(n_rows, wanted, replace=False))
 
@@ -110,7 +115,7 @@ def _spread(n_rows: int, wanted: int) -> Array:
 def _sample(data: Any) -> Any:
     with suppress(TypeError, ValueError, IndexError):  # Rows of the user's own kind are compared whole.
         if (n_rows := count_rows(data)) > _MAX_COMPARED_ROWS:
-            return take(data, _spread(n_rows, _MAX_COMPARED_ROWS))
+            return take(data, _sample_positions(n_rows, _MAX_COMPARED_ROWS))
     return data
 
 
@@ -120,7 +125,7 @@ def _generator_positions() -> tuple[Any, ...]:
 
 
 @contextmanager
-def _unnoticed() -> Iterator[None]:
+def _without_side_effects() -> Iterator[None]:
     """A check gives no warning, and leaves the generators as they were, so it cannot change a score."""
     numpy_state, python_state = np.random.get_state(), random.getstate()
     try:

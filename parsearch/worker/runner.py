@@ -7,8 +7,9 @@ import sklearn
 
 from parsearch.core.records import Outcome
 from parsearch.core.sizes import size_of
-from parsearch.planning.job import EXPORT_LIMIT
+from parsearch.planning.job import EXPORT_LIMIT, FunctionJob
 from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, Task, TaskReport, Unit
+from parsearch.worker.call_function import call_function
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed, SuspectRule
 from parsearch.worker.fit_group import fit_group
@@ -76,6 +77,10 @@ def _fit_prefix(prefixes: Prefixes, task: PrefixTask) -> Export | None:
 
 
 def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
+    if isinstance(context.job, FunctionJob):
+        for candidate in unit.group.candidates:
+            yield call_function(context, context.job, candidate, unit.fold, unit.group.ask)
+        return
     left = {candidate.index: candidate for candidate in unit.group.candidates}
     suspect = fatal = None
     if isinstance(unit.group, StagedGroup):

@@ -65,6 +65,7 @@ class Scoring:
                 return self._quickly(model, predictor, rows, target)
         arguments = (rows.X,) if rows.y is None else (rows.X, protect_from_writes(rows.y, read_only=False))
         errors = {}
+        assert self._job.scorer is not None
         try:
             result = self._job.scorer(
                 predictor, *arguments, **protect_from_writes(dict(rows.score_params), read_only=False)
@@ -74,7 +75,7 @@ class Scoring:
                 raise
             result, errors = self._job.error_score, {"score": format_exc()}
         named = isinstance(result, dict)
-        values = dict(result) if named else {"score": result}
+        values: dict[str, Any] = dict(result) if isinstance(result, dict) else {"score": result}
         if self._named:  # The multi-metric scorer returns a traceback in place of a failed score.
             errors = {name: value for name, value in values.items() if isinstance(value, str)}
         for name, details in errors.items():

@@ -21,8 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
 from parsearch import BaggingClassifier, GridSearchCV, fit_ensemble, read_journal
-from parsearch.ensemble import bagging, members
-from parsearch.runtime import mapping
+from parsearch.ensemble import bagging, members, slices
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -64,8 +63,8 @@ def test_members_equal_scikit_learns_however_they_are_sliced(name, task, options
     model = getattr(ensemble, name + task)(bootstrap=True, **options)
     expected = clone(model).fit(rows, y, **params)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(members, "_LITTLE_BYTES", 0)
-        patch.setattr(members, "shrinking", lambda count, _: mapping.shrinking(count, slots))
+        patch.setattr(members, "_SMALL_BYTES", 0)
+        patch.setattr(members, "shrinking_slices", lambda count, _: slices.shrinking_slices(count, slots))
         plain = fit_ensemble(model, rows, y, n_jobs=1, **params)
         if name == "Bagging":
             assert_same(
@@ -140,7 +139,7 @@ def test_a_long_prediction_runs_on_the_cluster(container, monkeypatch):
     model, rows = BaggingClassifier(STUMP, random_state=0, n_jobs=1).fit(X, y), container(np.tile(X, (15, 1)))
     expected, calls = model.predict_proba(rows), []
     monkeypatch.setattr(bagging, "_PARALLEL_SECONDS", 0)
-    monkeypatch.setattr(bagging, "run_slices", lambda *given: calls.append(1) or mapping.map_slices(*given))
+    monkeypatch.setattr(bagging, "map_slices", lambda *given: calls.append(1) or slices.map_slices(*given))
     assert np.array_equal(model.set_params(n_jobs=None).predict_proba(rows), expected)
     assert calls == [1]
 

@@ -108,10 +108,10 @@ def test_cheap_rows_are_kept_only_once_they_are_wanted_again():
     cache, rows = Cache(2**30), np.empty(2**20)
     cache.put("cheap", rows, seconds=0.001)
     cache.put("costly", rows, seconds=1)
-    cache.move_on()
+    cache.drop_cheap()
     assert cache.get("cheap") is None and cache.get("costly") is rows
     cache.put("cheap", rows, seconds=0.001)
-    cache.move_on()
+    cache.drop_cheap()
     assert cache.get("cheap") is rows
 
 
@@ -181,7 +181,7 @@ def test_halving_is_guided_by_the_metric_of_its_refit_rule():
 
 
 def test_a_tree_rule_pays_for_a_trial_split_only_once(monkeypatch):
-    monkeypatch.setattr("parsearch.worker.training.check_rule", lambda *_: None)
+    monkeypatch.setattr("parsearch.worker.rule_runner.check_rule", lambda *_: None)
     fits = count_calls(monkeypatch, DecisionTreeClassifier, "_prune_tree")
     model, grid = DecisionTreeClassifier(random_state=0), {"max_depth": [1, 3], "min_samples_leaf": [1, 5]}
     parsearch.GridSearchCV(model, grid, cv=3, refit=False, n_jobs=1).fit(X, y)

@@ -1,0 +1,33 @@
+"""One call of a job's plain function, in place of a fit."""
+
+from numbers import Real
+from time import perf_counter
+from traceback import format_exc
+
+from parsearch.core.records import Ask, Candidate, FoldId, Outcome
+from parsearch.planning.job import RETURN_VALUE, FunctionJob
+from parsearch.worker.context import WorkerContext
+
+
+def call_function(
+    context: WorkerContext, job: FunctionJob, candidate: Candidate, fold: FoldId, ask: Ask
+) -> Outcome:
+    """The return value is the outcome's score if scores are asked for, and otherwise its one response."""
+    context.heartbeat()
+    context.seed(fold, candidate.index)
+    outcome, began = Outcome(candidate.index, fold), perf_counter()
+    try:
+        value = job.function(candidate.params, job.X)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, Exception) and job.raises:
+            raise
+        outcome.fit_error = format_exc()
+    else:
+        if not ask.scores:
+            outcome.responses = {RETURN_VALUE: value}
+        elif isinstance(value, Real):
+            outcome.scores = {"score": float(value)}
+        else:
+            raise TypeError(f"The function must return a number, but gave {value!r} for {candidate.params}.")
+    outcome.fit_time = perf_counter() - began
+    return outcome
