@@ -44,14 +44,14 @@ def open_executor(
     local = client is None
     with without_collections():
         from parsearch.executors.dask.connect import connect
-        from parsearch.executors.dask.executor import DaskExecutor, Placement
+        from parsearch.executors.dask.executor import ClusterOptions, DaskExecutor
         from parsearch.executors.dask.local import local_client
 
         connected, ours = (local_client(), False) if local else connect(client)
     if n_jobs is not None and n_jobs < 0:  # As in joblib, -2 leaves one core free.
         n_jobs = max(core_count() + 1 + n_jobs, 1) if local and n_jobs < -1 else None
     send = getattr(job.X, "send", None) if isinstance(job.X, RemoteData) else None
-    placement = Placement(connected, local, ours, n_jobs, fit_timeout, _modules(job), send)
+    placement = ClusterOptions(connected, local, ours, n_jobs, fit_timeout, _modules(job), send)
     size = size_of(job.X)
     return DaskExecutor(packed, packer, placement, exports=size <= EXPORT_LIMIT, small=size < _SMALL_BYTES)
 

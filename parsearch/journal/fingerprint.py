@@ -34,7 +34,7 @@ from parsearch.journal.fingerprint_code import (
     used_names,
 )
 from parsearch.journal.fingerprint_libraries import full_release
-from parsearch.journal.fingerprint_names import Reach, constants, module_file, parsed
+from parsearch.journal.fingerprint_names import DynamicNames, constants, module_file, parsed
 
 _ATOMS = frozenset({type(None), type(...), bool, int, float, complex, str, bytes, range})
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.local)
@@ -54,21 +54,21 @@ class Opaque(TypeError):
     """A value cannot be looked into, so nothing proves that it is the same next time."""
 
 
-def fingerprint(value: Any, known: Reach | None = None, found: Reach | None = None) -> str:
+def fingerprint(value: Any, known: DynamicNames | None = None, found: DynamicNames | None = None) -> str:
     """32 hexadecimal digits. Raises `Opaque` for a value that has no lasting identity.
 
     One value may name what another looks up. What this one reaches is added to ``found``, which can be given
     as ``known`` for the values that are used with it.
     """
     try:
-        reach = Reach()
-        walk = _Walk({}, reach)
+        dynamic = DynamicNames()
+        walk = _Walk({}, dynamic)
         walk.of(value)
-        if reach and known:
-            reach.include(known)
+        if dynamic and known:
+            dynamic.include(known)
         digest = walk.with_lookups()
         if found is not None:
-            found.include(reach)
+            found.include(dynamic)
         return digest
     except Opaque:
         raise
@@ -77,9 +77,9 @@ def fingerprint(value: Any, known: Reach | None = None, found: Reach | None = No
 
 
 class _Walk:
-    def __init__(self, seen: dict[int, tuple[int, Any]], reach: Reach) -> None:
+    def __init__(self, seen: dict[int, tuple[int, Any]], dynamic: DynamicNames) -> None:
         self._hash = hashlib.sha256()
-        self._reach = reach
+        self._dynamic = dynamic
         self._seen = seen
 
     def of(self, value: Any) -> str:
@@ -88,18 +88,18 @@ class _Walk:
 
     def with_lookups(self) -> str:
         """Add what could be looked up by name, and then whatever that could look up."""
-        reach, size = self._reach, 0
+        dynamic, size = self._dynamic, 0
         done: set[tuple[str, str | None]] = set()
         while True:
-            for module, scope in sorted(reach.namespaces.items()):
-                for name in (None, *reach.named(module)):
+            for module, scope in sorted(dynamic.namespaces.items()):
+                for name in (None, *dynamic.named(module)):
                     if (module, name) not in done:
                         done.add((module, name))
                         self._text(name, self._guess(scope[name]) if name else self._outline(module, scope))
             if size == len(done):
                 break
             size = len(done)
-        for name in reach.module_names() if reach.imports else ():
+        for name in dynamic.module_names() if dynamic.imports else ():
             if file := module_file(name):
                 self._text(name, full_release(name) or ast.dump(parsed(file)))
         return self._hash.hexdigest()[:32]
@@ -107,7 +107,7 @@ class _Walk:
     def _guess(self, value: Any) -> str | None:
         """A value that may never be used must not keep a search from resuming."""
         try:
-            return _Walk(dict(self._seen), self._reach).of(value)
+            return _Walk(dict(self._seen), self._dynamic).of(value)
         except Exception:
             return None
 
@@ -118,7 +118,7 @@ class _Walk:
         used = {name for found in codes.values() for code in found for name in used_names(code)}
         fixed = {name: scope.get(name) for name in constants(source) if module != "__main__" or name in used}
         text = None if module == "__main__" else ast.dump(source)
-        return _Walk({}, Reach()).of([text, codes, fixed])
+        return _Walk({}, DynamicNames()).of([text, codes, fixed])
 
     def _text(self, *parts: object) -> None:
         self._hash.update(repr(parts).encode())
@@ -127,7 +127,7 @@ class _Walk:
         items = list(values)
         if _ATOMS.issuperset(map(type, items)):
             self._text(label, items)
-            self._reach.notice(items if label != "objects" else [])
+            self._dynamic.notice(items if label != "objects" else [])
             return
         self._text(label, len(items))
         for item in items:
@@ -137,13 +137,13 @@ class _Walk:
         kind = type(value)
         if kind in _ATOMS:
             self._text(value)
-            self._reach.notice([value])
+            self._dynamic.notice([value])
         elif kind in (list, tuple):
             self._all(kind.__name__, value)
         elif kind in (dict, types.MappingProxyType):
             self._all("dict", (*value, *value.values()))
         elif kind in (set, frozenset):
-            self._all("set", sorted(_Walk(dict(self._seen), self._reach).of(item) for item in value))
+            self._all("set", sorted(_Walk(dict(self._seen), self._dynamic).of(item) for item in value))
         elif isinstance(value, np.dtype):
             self._text(repr(value))
         elif kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
@@ -250,9 +250,9 @@ class _Walk:
             for name in imported_modules(code, scope.get("__package__")):
                 held.append((name, full_release(name) or import_module(name)))
             imports = bool(_IMPORTS_BY_NAME.intersection(names)) or {"sys", "modules"} <= set(names)
-            self._reach.include(Reach(attributes=used_attributes(code), imports=imports))
+            self._dynamic.include(DynamicNames(attributes=used_attributes(code), imports=imports))
             if imports or _LOOKS_UP_GLOBALS.intersection(loaded) or {"__globals__", "f_globals"} & set(names):
-                self._reach.namespaces[home] = scope
+                self._dynamic.namespaces[home] = scope
         for name, value in held:
             if isinstance(value, types.ModuleType):
                 self._module(value, names, passed_names(code), name)
@@ -273,7 +273,7 @@ class _Walk:
         if release or module.__name__ in within:
             return
         if passed & {alias, module.__name__.rpartition(".")[2]} or "__getattr__" in vars(module):
-            self._reach.namespaces[module.__name__] = vars(module)
+            self._dynamic.namespaces[module.__name__] = vars(module)
         for name in names:
             value = None if name.startswith("__") and name != "__version__" else vars(module).get(name)
             if isinstance(value, types.ModuleType):

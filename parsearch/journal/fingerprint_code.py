@@ -1,4 +1,4 @@
-"""What a piece of code refers to, and whether a module is an installed library or the user's own."""
+"""What a piece of code refers to, and what identifies the library that holds a module."""
 
 import dis
 import hashlib
@@ -12,8 +12,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-#: Known by version alone, however they were installed.
-FOUNDATIONS = ("parsearch", "sklearn", "numpy", "scipy", "pandas", "joblib")
+from parsearch.core.libraries import CORE_LIBRARIES, in_site_packages, is_installed
+
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 
@@ -21,14 +21,14 @@ _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 def library_release(module: str) -> str | None:
     """What identifies the library that holds a module, or None for the user's own Python code."""
     package = module.partition(".")[0]
-    if package in FOUNDATIONS:
+    if package in CORE_LIBRARIES:
         return __import__(package).__version__
     spec = None if package == "__main__" else _spec(package)
     if spec is None:
         return PYTHON if package in sys.stdlib_module_names and package != "__main__" else None
     if places := installed_places(package):
         return _content(places)
-    if spec.origin in ("built-in", "frozen") or (spec.origin or "").startswith(_standard_library()):
+    if spec.origin in ("built-in", "frozen") or is_installed(spec.origin or ""):
         return PYTHON
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     return _content((file,)) if file.endswith(tuple(EXTENSION_SUFFIXES)) else None
@@ -36,21 +36,15 @@ def library_release(module: str) -> str | None:
 
 def installed_places(package: str) -> tuple[str, ...]:
     """The folders or the file of an installed package, unless it is known by version alone."""
-    spec = None if package in ("__main__", *FOUNDATIONS) else _spec(package)
+    spec = None if package in ("__main__", *CORE_LIBRARIES) else _spec(package)
     places = () if spec is None else tuple(spec.submodule_search_locations or [spec.origin or ""])
-    installed = any({"site-packages", "dist-packages"} & set(Path(place).parts) for place in places)
-    return places if installed else ()
+    return places if any(map(in_site_packages, places)) else ()
 
 
 def _spec(package: str) -> Any:
     if package in sys.modules:
         return getattr(sys.modules[package], "__spec__", None)
     return find_spec(package)
-
-
-@cache
-def _standard_library() -> str:
-    return str(Path(dis.__file__).parent)
 
 
 @cache

@@ -16,12 +16,12 @@ from typing import Any
 _WORD = re.compile(r"[^\W\d]\w*")
 _DOTTED = re.compile(r"[^\W\d][\w.]*")
 # Anything larger is data.
-_MAX_ITEMS, _LONGEST_TEXT = 200, 200
-_SHORTEST_PART = 3
+_MAX_ITEMS, _MAX_TEXT_LENGTH = 200, 200
+_MIN_PART_LENGTH = 3
 
 
 @dataclass
-class Reach:
+class DynamicNames:
     """The namespaces in which code looks things up, and the names that it has to look up."""
 
     namespaces: dict[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -35,9 +35,9 @@ class Reach:
 
     def notice(self, values: list[Any]) -> None:
         if len(values) <= _MAX_ITEMS:
-            self.texts.update(text for text in values if type(text) is str and len(text) <= _LONGEST_TEXT)
+            self.texts.update(text for text in values if type(text) is str and len(text) <= _MAX_TEXT_LENGTH)
 
-    def include(self, other: "Reach") -> None:
+    def include(self, other: "DynamicNames") -> None:
         self.namespaces.update(other.namespaces)
         self.texts |= other.texts
         self.attributes |= other.attributes
@@ -46,7 +46,7 @@ class Reach:
     def named(self, module: str) -> list[str]:
         """The members that the code could ask for. A function's name may be put together from parts."""
         words = {word for text in self.texts for word in _WORD.findall(text)}
-        parts = [text for text in self.texts if len(text) >= _SHORTEST_PART]
+        parts = [text for text in self.texts if len(text) >= _MIN_PART_LENGTH]
         return sorted(
             name
             for name, value in list(self.namespaces[module].items())

@@ -10,10 +10,19 @@ import numpy as np
 
 from parsearch.core.records import FoldId, Outcome
 
-_ALWAYS = ("candidate", "worker", "started", "finished", "cpu_seconds", "fit_time", "score_time", "scores")
-_IF_SET = ("train_scores", "named", "fit_error", "score_errors")
-_LONGEST_DESCRIPTION = 2000
-_MACHINE_TROUBLE = re.compile(
+_REQUIRED_FIELDS = (
+    "candidate",
+    "worker",
+    "started",
+    "finished",
+    "cpu_seconds",
+    "fit_time",
+    "score_time",
+    "scores",
+)
+_OPTIONAL_FIELDS = ("train_scores", "named", "fit_error", "score_errors")
+_MAX_DESCRIPTION_LENGTH = 2000
+_MACHINE_ERRORS = re.compile(
     r"^\S*(Memory|OS|FileNotFound|Permission|Connection\w*|Timeout|Import|ModuleNotFound|BlockingIO|BrokenPipe"
     r"|Interrupted|ChildProcess|TerminatedWorker|ResourceExhausted|URL)Error\b|^\S*BrokenProcessPool\b"
     # Compiled libraries raise errors of their own, which only the message tells apart.
@@ -27,8 +36,8 @@ to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=
 
 
 def to_record(outcome: Outcome, with_responses: bool) -> dict[str, Any]:
-    record = {name: getattr(outcome, name) for name in _ALWAYS}
-    for name in _IF_SET:
+    record = {name: getattr(outcome, name) for name in _REQUIRED_FIELDS}
+    for name in _OPTIONAL_FIELDS:
         if value := getattr(outcome, name):
             record[name] = value
     if outcome.confusion is not None:
@@ -43,7 +52,7 @@ def to_record(outcome: Outcome, with_responses: bool) -> dict[str, Any]:
 
 
 def to_outcome(record: Mapping[str, Any], fold: FoldId, with_responses: bool = False) -> Outcome:
-    fields = {name: record[name] for name in (*_ALWAYS, *_IF_SET) if name in record}
+    fields = {name: record[name] for name in (*_REQUIRED_FIELDS, *_OPTIONAL_FIELDS) if name in record}
     outcome = Outcome(fold=fold, resumed=True, **fields)
     if "confusion" in record:
         outcome.confusion = bytes.fromhex(record["confusion"])
@@ -58,7 +67,7 @@ def to_outcome(record: Mapping[str, Any], fold: FoldId, with_responses: bool = F
 
 def is_machine_trouble(error: str | None) -> bool:
     """Whether an error tells of the machine, which may have been mended since, and not of the candidate."""
-    return bool(error and _MACHINE_TROUBLE.search(error))
+    return bool(error and _MACHINE_ERRORS.search(error))
 
 
 def describe_parameters(params: Mapping[str, Any]) -> str:
@@ -73,4 +82,4 @@ def _readable(value: Any) -> Any:
         return value
     if type(value) in (list, tuple):
         return [_readable(item) for item in value]
-    return repr(value)[:_LONGEST_DESCRIPTION]
+    return repr(value)[:_MAX_DESCRIPTION_LENGTH]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Journal", "JournalError", "read_journal"]
 
-_LONGEST_RECORD = 900 * 10**6  # SQLite refuses a gigabyte.
+_MAX_RECORD_LENGTH = 900 * 10**6  # SQLite refuses a gigabyte.
 
 
 class Journal(JournalFile):
@@ -51,7 +51,7 @@ class Journal(JournalFile):
         rows = []
         for candidate, fold, record in results:
             text = to_json(record)
-            if len(text) > _LONGEST_RECORD:
+            if len(text) > _MAX_RECORD_LENGTH:
                 text = to_json({name: value for name, value in record.items() if name != "responses"})
             rows.append((candidate, fold, text, _checksum(f"{candidate}/{fold}", text)))
         if rows:

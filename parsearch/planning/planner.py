@@ -187,8 +187,8 @@ def _divide(family: Sequence[_Planned], pieces: int, data_bytes: int) -> Iterato
 class _Nodes:
     """Numbers the prefix nodes of a request. Variants of a step share a node when a rule serves them."""
 
-    def __init__(self, most_variants: int) -> None:
-        self._most_variants = most_variants
+    def __init__(self, max_variants: int) -> None:
+        self._max_variants = max_variants
         self._variants: dict[int, dict[int, int]] = {}
         self._order: dict[int, int] = {}
 
@@ -196,7 +196,7 @@ class _Nodes:
         nodes = []
         for stage in member.stages[:-1]:
             variants = self._variants.setdefault(stage.family, {})
-            nodes.append(stage.family + variants.setdefault(stage.key, len(variants)) // self._most_variants)
+            nodes.append(stage.family + variants.setdefault(stage.key, len(variants)) // self._max_variants)
             self._order.setdefault(nodes[-1], len(self._order))
         return tuple(nodes)
 

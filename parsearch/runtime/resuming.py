@@ -22,7 +22,7 @@ from parsearch.engine.retries import CrashedOutcome
 from parsearch.executors.isolation.messages import warning_filters
 from parsearch.journal.fingerprint import Opaque, fingerprint
 from parsearch.journal.fingerprint_code import PYTHON, library_release
-from parsearch.journal.fingerprint_names import Reach
+from parsearch.journal.fingerprint_names import DynamicNames
 from parsearch.journal.records import is_machine_trouble, to_json, to_outcome, to_record
 from parsearch.journal.store import Journal
 from parsearch.planning.job import Job
@@ -84,7 +84,7 @@ class Resumer:
         self._told_of_old_results = False
         #: Numbers the repeats of stored fits.
         self.repeats = count(1)
-        self._reach = reach = Reach()
+        self._reach = reach = DynamicNames()
         config = {name: value for name, value in job.config.items() if name not in _COSMETIC}
         self._about = {
             "estimator": _identify(job.code, "estimator", reach, reach),
@@ -386,7 +386,9 @@ def _errors() -> list[object]:
     return found
 
 
-def _identify(value: Any, role: str, known: Reach | None = None, found: Reach | None = None) -> str:
+def _identify(
+    value: Any, role: str, known: DynamicNames | None = None, found: DynamicNames | None = None
+) -> str:
     try:
         return fingerprint(value, known, found)
     except Opaque as error:

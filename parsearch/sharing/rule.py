@@ -186,7 +186,7 @@ def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     return groups
 
 
-class Running:
+class RunningSum:
     """A sum over the first members of an ensemble, for each input, that only ever has to be extended."""
 
     def __init__(self, start: Callable[[Any], Any], add: Callable[[Any, Any, range], None]) -> None:

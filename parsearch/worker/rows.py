@@ -84,7 +84,7 @@ def is_read_only(data: Any) -> bool:
 
 
 def protect_from_writes(data: Any, read_only: bool) -> Any:
-    """Shared data in a form that the borrower cannot spoil for others."""
+    """Shared data in a form whose changes no other fit will see."""
     if sparse.issparse(data):  # Even scikit-learn sorts their indices in place.
         return data.copy()
     if isinstance(data, dict):

@@ -32,11 +32,11 @@ def wanted_slots(tasks: int, seconds: float, slots: int) -> int:
 
 
 class AutoscalerDemand:
-    """The markers of one search, which never asks for more than ``most_slots``."""
+    """The markers of one search, which never asks for more than ``max_slots``."""
 
-    def __init__(self, client: Client, most_slots: int | None) -> None:
+    def __init__(self, client: Client, max_slots: int | None) -> None:
         self._client = client
-        self._most_slots = most_slots or _MAX_MARKERS
+        self._max_slots = max_slots or _MAX_MARKERS
         self._markers: list[Future] = []
         self._began = self._updated = monotonic()
 
@@ -50,7 +50,7 @@ class AutoscalerDemand:
         self._updated = now
         # While the first fits run, each is known to take at least as long as they have so far.
         wanted = wanted_slots(tasks, seconds or tasks * (now - self._began), slots)
-        wanted = min(wanted, self._most_slots) if slots < self._most_slots else 0
+        wanted = min(wanted, self._max_slots) if slots < self._max_slots else 0
         del self._markers[wanted:]
         if missing := wanted - len(self._markers):
             if not self._markers:

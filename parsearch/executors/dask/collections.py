@@ -24,7 +24,7 @@ class CollectionData(RemoteData):
     future: Future
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The job travels with a gap, which `send` fills."""
+        """The job is pickled without its X, which `send` adds on the cluster."""
         return type(None), ()
 
     def send(self, client: Client, job: Array) -> Future:

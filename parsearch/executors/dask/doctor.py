@@ -17,8 +17,8 @@ from parsearch.executors.dask.connect import ambient_cluster
 from parsearch.executors.dask.worker import versions
 from parsearch.executors.machine import core_count, memory_bytes
 
-_LEAST_BYTES_PER_SLOT = 2**29
-_LEAST_SECONDS_FOR_FIT = 60
+_MIN_BYTES_PER_SLOT = 2**29
+_MIN_SECONDS_FOR_FIT = 60
 #: A difference here often breaks a search, but parsearch does not refuse it.
 _ALSO_COMPARED = ("dask", "distributed", "pandas", "cloudpickle")
 
@@ -91,7 +91,7 @@ def _memory(bytes_per_slot: list[int]) -> Finding:
     if not bytes_per_slot:
         return Finding("memory", "ok", "the workers have no limit")
     detail = f"at least {format_bytes(min(bytes_per_slot))} for each slot"
-    if min(bytes_per_slot) < _LEAST_BYTES_PER_SLOT:
+    if min(bytes_per_slot) < _MIN_BYTES_PER_SLOT:
         return Finding("memory", "warning", f"{detail}, which leaves little for data: use fewer threads")
     return Finding("memory", "ok", detail)
 
@@ -139,7 +139,7 @@ def _trial(fit: Callable[[], None], timeout: float) -> Finding:
         except Exception as error:
             outcome.set_exception(error)
 
-    began, limit = monotonic(), max(timeout, _LEAST_SECONDS_FOR_FIT)
+    began, limit = monotonic(), max(timeout, _MIN_SECONDS_FOR_FIT)
     Thread(target=attempt, daemon=True).start()
     try:
         error = outcome.exception(limit)

@@ -21,18 +21,18 @@ from parsearch.core.records import Array, Fold
 from parsearch.engine.events import Crashed, Event, Finished, Resized
 from parsearch.executors.dask.autoscaling import AutoscalerDemand
 from parsearch.executors.dask.shared_memory import to_scatter
-from parsearch.executors.dask.worker import entry_point, run_order, versions
+from parsearch.executors.dask.worker import entry_point, run_message, versions
 from parsearch.executors.isolation import blobs
-from parsearch.executors.isolation.messages import Order, caller
+from parsearch.executors.isolation.messages import TaskMessage, caller
 from parsearch.executors.isolation.returns import load_returned
 from parsearch.executors.modules.sending import Packer
 from parsearch.planning.plan import FitTask, PrefixTask, Task
 
 logger = logging.getLogger("parsearch")
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _MAX_RESENDS = 10
-_CENSUS = -1
+_WORKER_LIST = -1
 _CANCELLED = (asyncio.CancelledError, concurrent.futures.CancelledError)
 _LOSSES = (KilledWorker, CommClosedError, *_CANCELLED)
 # A refit has more rows than any fold, and should not fail where the folds narrowly passed.
@@ -40,7 +40,7 @@ _REFIT_ALLOWANCE = 3
 
 
 @dataclass
-class _Shipment:
+class _ScatteredData:
     """Data that is sent once, and again only if the cluster loses it."""
 
     array: Array
@@ -50,31 +50,33 @@ class _Shipment:
 
 
 @dataclass(frozen=True)
-class Placement:
+class ClusterOptions:
     client: Client
     #: The cluster is this process's own, so it never changes.
     local: bool
     close_client: bool
-    most_slots: int | None
+    max_slots: int | None
     fit_timeout: float | None
     modules: tuple[str, ...]
     send: Callable[[Client, Array], Future] | None
 
 
 class DaskExecutor:
-    def __init__(self, job: Array, packer: Packer, placement: Placement, exports: bool, small: bool) -> None:
+    def __init__(
+        self, job: Array, packer: Packer, cluster_options: ClusterOptions, exports: bool, small: bool
+    ) -> None:
         """For ``small`` data, starting BLAS's and OpenMP's threads costs more than they save."""
         self.exports = exports
-        self._placement = placement
-        self._client = placement.client
+        self._options = cluster_options
+        self._client = cluster_options.client
         self._run = uuid4().hex[:16]
-        self._entry = run_order if placement.local else entry_point()
+        self._entry = run_message if cluster_options.local else entry_point()
         self._caller = caller()
-        self._shipments = [_Shipment(job, placement.send)]
+        self._scattered = [_ScatteredData(job, cluster_options.send)]
         self._packer = packer
         #: The state of the user's modules, if the run uses any.
-        self._modules: list[_Shipment] = []
-        #: The folds in each shipment after the first.
+        self._modules: list[_ScatteredData] = []
+        #: The folds in each scattered item after the first.
         self._fold_batches: list[Mapping[int, Fold]] = []
         self._small = small
         #: Counted until the first result, which shows that workers can hold the data.
@@ -85,37 +87,37 @@ class DaskExecutor:
         self._assigned: dict[int, str] = {}
         self._arrivals: SimpleQueue[tuple[int, Any]] = SimpleQueue()
         self._workers: dict[str, int] = self._client.nthreads()
-        self._looked = monotonic()
-        self._demand = AutoscalerDemand(self._client, placement.most_slots)
+        self._polled_at = monotonic()
+        self._demand = AutoscalerDemand(self._client, cluster_options.max_slots)
         self._call_for_workers: Future | None = None
 
     def size(self) -> Resized:
-        slots, most = sum(self._workers.values()), self._placement.most_slots
+        slots, most = sum(self._workers.values()), self._options.max_slots
         if most is not None and most < slots:
-            return Resized(most, "never", self._placement.local)
-        return Resized(slots, "always" if len(self._workers) == 1 else "while plenty", self._placement.local)
+            return Resized(most, "never", self._options.local)
+        return Resized(slots, "always" if len(self._workers) == 1 else "while plenty", self._options.local)
 
     def add_folds(self, folds: Mapping[int, Fold]) -> None:
-        # Each shipment is an open file, and one message to a child holds at most 250. Merging batches of like
+        # Each batch is an open file, and one message to a child holds at most 250. Merging batches of like
         # size leaves a logarithm of their number.
         while self._fold_batches and len(self._fold_batches[-1]) < 2 * len(folds):
             folds = {**self._fold_batches.pop(), **folds}
-            self._shipments.pop()
+            self._scattered.pop()
         self._fold_batches.append(folds)
-        self._shipments.append(_Shipment(blobs.as_array(blobs.write(folds))))
+        self._scattered.append(_ScatteredData(blobs.as_array(blobs.write(folds))))
 
     def submit(self, task: Task) -> None:
         self._unsent.append((task, self._packer.pack_task(task)))
         state = self._packer.modules
-        if state is not None and not any(shipment.array is state for shipment in self._modules):
-            self._modules = [_Shipment(state)]
+        if state is not None and not any(item.array is state for item in self._modules):
+            self._modules = [_ScatteredData(state)]
         self._send()
 
     def release(self, task: int) -> None:
         self._exports.pop(task, None)
 
     def expect(self, tasks: int, seconds: float) -> None:
-        if not self._placement.local:
+        if not self._options.local:
             self._demand.show(tasks, seconds, sum(self._workers.values()))
 
     def wait(self, timeout: float) -> list[Event]:
@@ -126,8 +128,8 @@ class DaskExecutor:
                 arrivals.append(self._arrivals.get_nowait())
         events: list[Event] = []
         for position, (task, result) in enumerate(arrivals):
-            if task == _CENSUS:
-                events += self._looked_at(result)
+            if task == _WORKER_LIST:
+                events += self._update_workers(result)
             elif task in self._futures:
                 if events and _is_fatal(result):  # Finished work is handed over first, so that it is kept.
                     for arrival in arrivals[position:]:
@@ -135,9 +137,9 @@ class DaskExecutor:
                     break
                 self._forget(task)
                 events.append(self._event(task, result))
-        if not self._placement.local and monotonic() - self._looked > _LOOK_SECONDS:
-            self._looked = float("inf")
-            self._client.loop.add_callback(self._look)
+        if not self._options.local and monotonic() - self._polled_at > _POLL_SECONDS:
+            self._polled_at = float("inf")
+            self._client.loop.add_callback(self._poll_workers)
         if not events:
             self._check_connection()
             self._send()
@@ -152,16 +154,16 @@ class DaskExecutor:
 
     def close(self) -> None:
         self.cancel()
-        self._shipments, self._modules, self._call_for_workers = [], [], None
+        self._scattered, self._modules, self._call_for_workers = [], [], None
         self._packer.modules = None
-        if self._placement.close_client:
+        if self._options.close_client:
             self._client.close()
 
     def now(self) -> float:
         return monotonic()
 
     def _send(self) -> None:
-        if self._unsent and self._ship():
+        if self._unsent and self._scatter():
             tasks, self._unsent = self._unsent, []
             for task, pickled in tasks:
                 try:
@@ -169,7 +171,7 @@ class DaskExecutor:
                 except _CANCELLED:  # An input was lost just now.
                     self._unsent.append((task, pickled))
 
-    def _ship(self) -> bool:
+    def _scatter(self) -> bool:
         """Make sure that the cluster holds the data, and say whether it does."""
         self._check_connection()
         if not self._workers:
@@ -181,19 +183,19 @@ class DaskExecutor:
                 self._call_for_workers = self._client.submit(int, key=f"parsearch-{uuid4().hex}")
             return False
         self._call_for_workers = None
-        for shipment in self._shipments + self._modules:
-            if shipment.future is None or shipment.future.status != "finished":
-                if shipment.future is not None and shipment is self._shipments[0]:
+        for item in self._scattered + self._modules:
+            if item.future is None or item.future.status != "finished":
+                if item.future is not None and item is self._scattered[0]:
                     self._count_resend()
-                shipment.future = None
+                item.future = None
                 key = f"parsearch_data-{uuid4().hex}"
                 try:
-                    if shipment.send is not None:
-                        shipment.future = shipment.send(self._client, shipment.array)
+                    if item.send is not None:
+                        item.future = item.send(self._client, item.array)
                     else:
-                        data = to_scatter(self._client, shipment.array)
-                        shipment.future = self._client.scatter({key: data}, timeout=1)[key]
-                except (OSError, *_CANCELLED):  # The workers have gone since the last look.
+                        data = to_scatter(self._client, item.array)
+                        item.future = self._client.scatter({key: data}, timeout=1)[key]
+                except (OSError, *_CANCELLED):  # The workers have gone since the last poll.
                     return False
         return True
 
@@ -204,33 +206,33 @@ class DaskExecutor:
                 raise RuntimeError("Workers keep dying once they hold the data. They may need more memory.")
 
     def _submit(self, task: Task, pickled: bytes) -> None:
-        placement = self._placement
+        cluster_options = self._options
         exports = [self._exports[key] for key in task.inputs if key in self._exports]
-        inputs = [shipment.future for shipment in self._shipments + self._modules]
+        inputs = [item.future for item in self._scattered + self._modules]
         inputs += [future for future in exports if future.status in ("finished", "lost")]
-        timeout = placement.fit_timeout
+        timeout = cluster_options.fit_timeout
         if timeout is not None and isinstance(task, FitTask) and task.is_refit:
             timeout *= _REFIT_ALLOWANCE
         # Like joblib, give the cores that n_jobs leaves unused to the threads within each fit.
-        spare = sum(self._workers.values()) // self.size().slots if placement.local else 1
-        order = Order(
+        spare = sum(self._workers.values()) // self.size().slots if cluster_options.local else 1
+        message = TaskMessage(
             run=self._run,
             task=pickled,
             inputs=tuple(str(future.key) for future in inputs if future),
-            fold_batches=len(self._shipments) - 1,
+            fold_batches=len(self._scattered) - 1,
             has_module_state=bool(self._modules),
             timeout=timeout,
             threads=1 if self._small else task.threads * spare,
-            closing=task.closing and placement.most_slots is None,
-            modules=placement.modules,
+            closing=task.closing and cluster_options.max_slots is None,
+            modules=cluster_options.modules,
             caller=self._caller,
         )
         key = f"parsearch-{self._run}{task.id:08x}{uuid4().hex[:8]}"
         options = {"key": key, "priority": -task.id, **self._preference(task)}
-        future = self._client.submit(self._entry, versions(), pickle.dumps(order), *inputs, **options)
+        future = self._client.submit(self._entry, versions(), pickle.dumps(message), *inputs, **options)
         if isinstance(task, PrefixTask):
             self._exports[task.id] = future
-        if isinstance(task, PrefixTask) and not placement.local:
+        if isinstance(task, PrefixTask) and not cluster_options.local:
             # The prefix stays on the cluster, and only the report comes back.
             future = self._client.submit(
                 operator.getitem, future, slice(1), key=f"parsearch_report{key[9:]}", priority=1
@@ -271,20 +273,20 @@ class DaskExecutor:
         self._resends = None
         return Crashed(task, *details) if kind == "died" else Finished(task, load_returned(details[0]))
 
-    async def _look(self) -> None:
+    async def _poll_workers(self) -> None:
         """On the client's loop, so that a scheduler that does not answer cannot hold up the caller."""
         workers = self._workers
         with suppress(Exception):
             workers = await self._client.scheduler.ncores()
-        self._arrivals.put((_CENSUS, workers))
+        self._arrivals.put((_WORKER_LIST, workers))
 
-    def _looked_at(self, workers: dict[str, int]) -> list[Event]:
+    def _update_workers(self, workers: dict[str, int]) -> list[Event]:
         """Notice workers that came or went, and tasks whose data went with them."""
         before, self._workers = self._workers, workers
-        self._looked = monotonic()
+        self._polled_at = monotonic()
         events: list[Event] = [self.size()] if before != self._workers else []
-        shipments = self._shipments + self._modules
-        if any(shipment.future and shipment.future.status != "finished" for shipment in shipments):
+        scattered = self._scattered + self._modules
+        if any(item.future and item.future.status != "finished" for item in scattered):
             events += [_lost(task) for task in list(self._futures) if self._forget(task)]
         return events
 

@@ -13,7 +13,7 @@ from distributed import get_worker
 from parsearch._compat.dask import is_cancelled, memory_limit, thread_count
 from parsearch.core.records import Array
 from parsearch.executors.dask.shared_memory import SharedArray
-from parsearch.executors.isolation.pool import Death, Host, process_pool
+from parsearch.executors.isolation.pool import ChildCrash, WorkerInfo, process_pool
 from parsearch.executors.machine import core_count, memory_bytes
 
 _CHECKED = ("parsearch", "sklearn", "numpy", "scipy")
@@ -30,19 +30,21 @@ def versions() -> dict[str, str]:
 def entry_point() -> Callable[..., Any]:
     """A function that pickles by value, so that a worker without parsearch can say so instead of dying."""
 
-    def parsearch(expected: dict[str, str], order: bytes, *inputs: Any) -> Any:
+    def parsearch(expected: dict[str, str], message: bytes, *inputs: Any) -> Any:
         try:
             module = __import__("importlib").import_module("parsearch.executors.dask.worker")
         except ImportError as error:
             worker = __import__("distributed").get_worker().address
             problem = f"The worker {worker} cannot import parsearch ({error}). Install it on every worker."
             return ("refused", problem), None
-        return module.run_order(expected, order, *inputs)
+        return module.run_message(expected, message, *inputs)
 
     return parsearch
 
 
-def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tuple[Any, ...], Array | None]:
+def run_message(
+    expected: dict[str, str], message: bytes, *inputs: Any
+) -> tuple[tuple[Any, ...], Array | None]:
     """Gives a message of plain values for the caller, and the exported prefix that stays on the cluster."""
     worker = get_worker()
     if versions() != expected:
@@ -62,13 +64,15 @@ def run_order(expected: dict[str, str], order: bytes, *inputs: Any) -> tuple[tup
     name = "local" if worker.address.startswith("inproc") else worker.address
     arrays = [item[1] if isinstance(item, tuple) else item for item in inputs]
     arrays = [item.array if isinstance(item, SharedArray) else item for item in arrays]
-    parsed = pickle.loads(order)
+    parsed = pickle.loads(message)
     # A prefix that Dask had to compute again may have failed the second time. It is only a shortcut.
     present = [
         (label, array) for label, array in zip(parsed.inputs, arrays, strict=True) if array is not None
     ]
     parsed = replace(parsed, threads=min(parsed.threads, cores), inputs=tuple(label for label, _ in present))
-    result = process_pool().run(parsed, [array for _, array in present], Host(name, cores, memory, cancelled))
-    if isinstance(result, Death):
+    result = process_pool().run(
+        parsed, [array for _, array in present], WorkerInfo(name, cores, memory, cancelled)
+    )
+    if isinstance(result, ChildCrash):
         return ("died", result.cause, result.reason, result.unit), None
     return ("finished", result[0]), result[1]

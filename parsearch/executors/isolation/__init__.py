@@ -1,5 +1,5 @@
-"""Child processes that shield a Dask worker from the fits it runs.
+"""Child processes that protect a Dask worker from the fits it runs.
 
-Each worker thread lends its task to a child (`pool`). Children are forked from one single-threaded process
+Each worker thread hands its task to a child (`pool`). Children are forked from one single-threaded process
 that has already imported scikit-learn (`fork_server`), and map their data from nameless files (`blobs`).
 """

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 # The length, and whether the message is plain bytes. Those may be a large model, so they are not copied.
-_HEAD = struct.Struct("Q?")
+_HEADER = struct.Struct("Q?")
 _MAX_DESCRIPTORS = 250
 # What is sure to fit in a socket's buffer, with the descriptors.
 _FIRST_BYTES = 4096
@@ -16,7 +16,7 @@ _FIRST_BYTES = 4096
 def send(channel: socket.socket, message: Any, descriptors: Sequence[int] = ()) -> None:
     plain = isinstance(message, bytes)
     body = message if plain else pickle.dumps(message, protocol=5)
-    head = _HEAD.pack(len(body), plain)
+    head = _HEADER.pack(len(body), plain)
     first = [head, body[:_FIRST_BYTES]]
     sent = socket.send_fds(channel, first, descriptors) if descriptors else channel.sendmsg(first)
     if rest := memoryview(body)[sent - len(head) :]:
@@ -25,10 +25,10 @@ def send(channel: socket.socket, message: Any, descriptors: Sequence[int] = ()) 
 
 def receive(channel: socket.socket) -> tuple[Any, list[int]]:
     """Raises EOFError if the other end has gone."""
-    head, descriptors, _, _ = socket.recv_fds(channel, _HEAD.size, _MAX_DESCRIPTORS)
-    if len(head) < _HEAD.size:
+    head, descriptors, _, _ = socket.recv_fds(channel, _HEADER.size, _MAX_DESCRIPTORS)
+    if len(head) < _HEADER.size:
         raise EOFError
-    (left, plain), parts = _HEAD.unpack(head), []
+    (left, plain), parts = _HEADER.unpack(head), []
     while left:
         parts.append(channel.recv(left, socket.MSG_WAITALL))
         if not parts[-1]:

@@ -20,10 +20,10 @@ from threadpoolctl import ThreadpoolController
 from parsearch.executors.isolation import blobs, channel
 from parsearch.executors.isolation.messages import (
     IN_CHILD,
+    ChildSettings,
     Filter,
     Heartbeat,
-    Order,
-    Setting,
+    TaskMessage,
     install_filters,
 )
 from parsearch.executors.modules.mismatch import Mismatch
@@ -50,38 +50,38 @@ class Child:
         self._most_threads = sys.maxsize
 
     def serve(self) -> None:
-        """Run orders until the worker hangs up. A message of None means that the run is over."""
+        """Run tasks until the worker hangs up. A message of None means that the run is over."""
         while True:
             try:
-                message, descriptors = channel.receive(self._link)
+                received, descriptors = channel.receive(self._link)
             except (EOFError, ConnectionError):
                 return
-            if message is None:
+            if received is None:
                 self._context = None
                 gc.collect()
                 continue
-            order, setting = message
-            report, export = self._run(order, setting, descriptors)
+            message, settings = received
+            report, export = self._run(message, settings, descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
             self._heartbeat.enter(-1)  # Pickling runs user code too, but of no unit in particular.
             self._reply(report, export)
 
     def _run(
-        self, order: Order, setting: Setting, descriptors: list[int]
+        self, message: TaskMessage, settings: ChildSettings, descriptors: list[int]
     ) -> tuple[TaskReport, Export | None]:
         loaded = False
         try:
-            context, task = self._load(order, setting, descriptors)
+            context, task = self._load(message, settings, descriptors)
             loaded = True
-            exports = descriptors[1 + order.fold_batches + order.has_module_state :]
+            exports = descriptors[1 + message.fold_batches + message.has_module_state :]
             imports = [self._importer(descriptor) for descriptor in exports]
-            self._limit_threads(order.threads)
-            context.cores = setting.cores if order.closing else order.threads
+            self._limit_threads(message.threads)
+            context.cores = settings.cores if message.closing else message.threads
             # Pools of processes inside a fit would fight the other fits for cores.
             with warnings.catch_warnings(record=True) as caught, joblib.parallel_config(backend="threading"):
                 install_filters(self._filters)
-                report, export = run_task(context, task, imports, setting.name, self._heartbeat.enter)
+                report, export = run_task(context, task, imports, settings.name, self._heartbeat.enter)
             self._modules.check_imports()
             found = ((str(item.message), item.category, item.filename, item.lineno) for item in caught)
             report.warnings = list(dict.fromkeys(found))
@@ -91,32 +91,34 @@ class Child:
         except BaseException as error:
             if loaded and isinstance(error, SystemExit):  # It ends this process, and must not end the caller.
                 raise
-            return TaskReport(fatal=_portable(error) if loaded else _unloadable(error, setting.name)), None
+            return TaskReport(fatal=_portable(error) if loaded else _unloadable(error, settings.name)), None
         finally:
             with suppress(OSError, ValueError):
                 sys.stdout.flush()
                 sys.stderr.flush()
 
-    def _load(self, order: Order, setting: Setting, descriptors: list[int]) -> tuple[WorkerContext, Task]:
-        position = 1 + order.fold_batches
-        state = order.inputs[position] if order.has_module_state else None
-        if setting.surroundings is not None or self._context is None or state != self._module_state:
+    def _load(
+        self, message: TaskMessage, settings: ChildSettings, descriptors: list[int]
+    ) -> tuple[WorkerContext, Task]:
+        position = 1 + message.fold_batches
+        state = message.inputs[position] if message.has_module_state else None
+        if settings.process_state is not None or self._context is None or state != self._module_state:
             self._context, self._loaded = None, set()
-            self._move_in(setting, order.caller)
-            self._modules.restore(blobs.read(descriptors[position]) if state else None, setting.name)
+            self._apply_settings(settings, message.caller)
+            self._modules.restore(blobs.read(descriptors[position]) if state else None, settings.name)
             self._module_state = state
             job, self._filters = blobs.read(descriptors[0])
-            self._context = WorkerContext(job.loaded(), setting.memory, self._heartbeat.beat)
-        for name, descriptor in list(zip(order.inputs, descriptors, strict=True))[1:position]:
+            self._context = WorkerContext(job.loaded(), settings.memory, self._heartbeat.beat)
+        for name, descriptor in list(zip(message.inputs, descriptors, strict=True))[1:position]:
             if name not in self._loaded:
                 self._context.folds.update(blobs.read(descriptor))
                 self._loaded.add(name)
-        return self._context, pickle.loads(order.task)
+        return self._context, pickle.loads(message.task)
 
-    def _move_in(self, setting: Setting, caller: str) -> None:
-        if setting.surroundings is None:
+    def _apply_settings(self, settings: ChildSettings, caller: str) -> None:
+        if settings.process_state is None:
             return
-        sys.path[:], folder, environment = setting.surroundings
+        sys.path[:], folder, environment = settings.process_state
         invalidate_caches()
         with suppress(OSError):
             os.chdir(folder)

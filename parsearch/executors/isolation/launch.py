@@ -22,7 +22,7 @@ from threadpoolctl import ThreadpoolController
 
 from parsearch.executors.isolation import channel, fork_server
 
-_BOOT = (
+_STARTUP_CODE = (
     "import gc, json, socket, sys; gc.disable(); "
     "link, parent, modules, sys.path[:] = json.loads(sys.argv[1]); "
     "from parsearch.executors.isolation.fork_server import serve; "
@@ -76,7 +76,7 @@ def _spawn(modules: Sequence[str]) -> tuple[socket.socket, Callable[[], Any]]:
             [theirs.fileno(), os.getpid(), list(modules), [str(path) for path in sys.path]]
         )
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, arguments],
+            [sys.executable, "-P", "-c", _STARTUP_CODE, arguments],
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
             start_new_session=True,  # Ctrl-C is for the caller alone.
@@ -111,7 +111,7 @@ def _fork() -> tuple[socket.socket, Callable[[], Any]] | None:
                 os._exit(1)
     # OpenBLAS ends its threads before a fork. Any other thread, such as OpenMP's, leaves the copy unusable.
     safe = not _other_threads() - _FORK_SAFE_THREADS
-    # Setting the limits starts them again. OpenBLAS 0.3.30 deadlocks if an LU factorisation has to.
+    # ChildSettings the limits starts them again. OpenBLAS 0.3.30 deadlocks if an LU factorisation has to.
     pools.limit().restore_original_limits()
     if safe:
         return ours, partial(os.waitpid, process, 0)

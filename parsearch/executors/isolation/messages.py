@@ -22,7 +22,7 @@ IN_CHILD = "PARSEARCH_CHILD"
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class TaskMessage:
     """A task as a worker sees it."""
 
     run: str
@@ -41,14 +41,14 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class ChildSettings:
     """What a child takes over from its worker."""
 
     name: str
     memory: int
     cores: int
     #: The module path, working folder and environment. Sent with a run's first task.
-    surroundings: tuple[Sequence[str], str, Mapping[str, str]] | None
+    process_state: tuple[Sequence[str], str, Mapping[str, str]] | None
 
 
 class Heartbeat:

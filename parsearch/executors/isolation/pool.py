@@ -1,4 +1,4 @@
-"""The children of one worker process: lends one to each task, watches it, and replaces it if it dies."""
+"""The children of one worker process: gives one to each task, watches it, and replaces it if it dies."""
 
 import atexit
 import os
@@ -20,7 +20,7 @@ from parsearch.core.records import Array
 from parsearch.engine.events import Cause
 from parsearch.executors.isolation import blobs, channel
 from parsearch.executors.isolation.launch import ForkServer
-from parsearch.executors.isolation.messages import Heartbeat, Order, Setting
+from parsearch.executors.isolation.messages import ChildSettings, Heartbeat, TaskMessage
 from parsearch.executors.isolation.stopwatch import Stopwatch
 
 _POLL_SECONDS = 0.05
@@ -29,11 +29,11 @@ _PAUSED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 #: What imports and reading the data may take on top of ``fit_timeout``, whose clock they do not start.
 LOADING_SECONDS = 600.0
 _MEMORY_FRACTION = 0.9
-_LEAST_FREE_FRACTION = 0.03
+_MIN_FREE_FRACTION = 0.03
 
 
 @dataclass(frozen=True)
-class Host:
+class WorkerInfo:
     """The Dask worker, as far as the pool needs to know it."""
 
     name: str
@@ -43,7 +43,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Death:
+class ChildCrash:
     cause: Cause
     reason: str
     unit: int | None
@@ -96,18 +96,22 @@ class Pool:
                 self._fork_server.close()
             self._idle, self._fork_server = [], None
 
-    def run(self, order: Order, inputs: Sequence[Array], host: Host) -> tuple[bytes, Array | None] | Death:
+    def run(
+        self, message: TaskMessage, inputs: Sequence[Array], worker: WorkerInfo
+    ) -> tuple[bytes, Array | None] | ChildCrash:
         """The pickled report and the exported prefix, or why the child died."""
-        child = self._acquire(order, inputs[0])
+        child = self._acquire(message, inputs[0])
         try:
             with self._lock:
                 descriptors = [blobs.descriptor_of(array) for array in inputs]
-            surroundings = (list(sys.path), _folder(), dict(os.environ)) if child.run != order.run else None
-            setting = Setting(
-                f"{host.name}/{child.number}", host.memory // host.cores, host.cores, surroundings
+            process_state = (
+                (list(sys.path), _folder(), dict(os.environ)) if child.run != message.run else None
             )
-            child.run, child.loaded, child.memory = order.run, False, 0
-            result = self._supervise(child, (order, setting), descriptors, order.timeout, host)
+            settings = ChildSettings(
+                f"{worker.name}/{child.number}", worker.memory // worker.cores, worker.cores, process_state
+            )
+            child.run, child.loaded, child.memory = message.run, False, 0
+            result = self._supervise(child, (message, settings), descriptors, message.timeout, worker)
         except BaseException:
             child.end()
             raise
@@ -119,19 +123,19 @@ class Pool:
                     self._idle.append(child)
         return result
 
-    def _acquire(self, order: Order, job: Array) -> _Child:
+    def _acquire(self, message: TaskMessage, job: Array) -> _Child:
         with self._lock:
-            if order.run not in self._runs:
-                self._runs.add(order.run)
-                weakref.finalize(job, self._ended.put, order.run).atexit = False
+            if message.run not in self._runs:
+                self._runs.add(message.run)
+                weakref.finalize(job, self._ended.put, message.run).atexit = False
             if self._janitor is None:
                 self._janitor = threading.Thread(target=self._tidy, name="parsearch-janitor", daemon=True)
                 self._janitor.start()
-            self._idle.sort(key=lambda child: child.run == order.run)
+            self._idle.sort(key=lambda child: child.run == message.run)
             # One that was killed while idle is no fit's fault.
             while self._idle and _readable(self._idle[-1].link, 0):
                 self._idle.pop().end()
-            child = self._idle.pop() if self._idle else self._new_child(order.modules)
+            child = self._idle.pop() if self._idle else self._new_child(message.modules)
             self._busy.append(child)
             return child
 
@@ -156,52 +160,61 @@ class Pool:
             os.close(memory)
 
     def _supervise(
-        self, child: _Child, message: object, descriptors: Sequence[int], timeout: float | None, host: Host
-    ) -> tuple[bytes, Array | None] | Death:
-        verdict: Death | None = None
+        self,
+        child: _Child,
+        payload: object,
+        descriptors: Sequence[int],
+        timeout: float | None,
+        worker: WorkerInfo,
+    ) -> tuple[bytes, Array | None] | ChildCrash:
+        verdict: ChildCrash | None = None
         watch = Stopwatch()
         with suppress(EOFError, ConnectionError, psutil.Error):
-            channel.send(child.link, message, descriptors)
+            channel.send(child.link, payload, descriptors)
             while verdict is None and not _readable(child.link, _POLL_SECONDS):
-                verdict = self._inspect(child, watch, timeout, host)
+                verdict = self._inspect(child, watch, timeout, worker)
             if verdict is None:
                 report, exported = channel.receive(child.link)
                 return report, blobs.as_array(exported[0]) if exported else None
         unit = child.heartbeat.read()[0]
         status = child.end()
-        return verdict or Death(*_explain(status), unit)
+        return verdict or ChildCrash(*_explain(status), unit)
 
-    def _inspect(self, child: _Child, watch: Stopwatch, timeout: float | None, host: Host) -> Death | None:
+    def _inspect(
+        self, child: _Child, watch: Stopwatch, timeout: float | None, worker: WorkerInfo
+    ) -> ChildCrash | None:
         process = psutil.Process(child.pid)
         status = process.status()
         if status == psutil.STATUS_ZOMBIE:  # A process that the fit started still holds the link.
             raise EOFError
         unit, began = child.heartbeat.read()
         seconds = watch.read(began, monotonic(), paused=status in _PAUSED)
-        if host.cancelled():
-            return Death("killed", "The task was cancelled.", unit)
+        if worker.cancelled():
+            return ChildCrash("killed", "The task was cancelled.", unit)
         if timeout is not None and began is not None and seconds > timeout:
-            return Death("timeout", f"The fit was stopped after {timeout:g} s, because of fit_timeout.", unit)
+            return ChildCrash(
+                "timeout", f"The fit was stopped after {timeout:g} s, because of fit_timeout.", unit
+            )
         if began is not None:
             child.loaded = True
         elif timeout is not None and not child.loaded and seconds > timeout + LOADING_SECONDS:
             raise RuntimeError(
-                f"The worker {host.name} was still loading the estimator, scorer or data after "
+                f"The worker {worker.name} was still loading the estimator, scorer or data after "
                 f"{timeout + LOADING_SECONDS:g} s. Check for code that hangs on import or on unpickling."
             )
         child.memory = _own_bytes(process)
         busy = list(self._busy)
-        if child.memory >= max(other.memory for other in busy) and child.memory > host.memory // (
-            4 * host.cores
+        if child.memory >= max(other.memory for other in busy) and child.memory > worker.memory // (
+            4 * worker.cores
         ):
             used = sum(other.memory for other in busy) + psutil.Process().memory_info().rss
             machine = psutil.virtual_memory()
             if (
-                used > _MEMORY_FRACTION * host.memory
-                or machine.available < _LEAST_FREE_FRACTION * machine.total
+                used > _MEMORY_FRACTION * worker.memory
+                or machine.available < _MIN_FREE_FRACTION * machine.total
             ):
-                sizes = f"{child.memory / 2**30:.1f} GiB on a worker with {host.memory / 2**30:.1f} GiB"
-                return Death("memory", f"The fit ran out of memory, and was stopped at {sizes}.", unit)
+                sizes = f"{child.memory / 2**30:.1f} GiB on a worker with {worker.memory / 2**30:.1f} GiB"
+                return ChildCrash("memory", f"The fit ran out of memory, and was stopped at {sizes}.", unit)
         return None
 
     def _tidy(self) -> None:

@@ -3,7 +3,7 @@
 from time import monotonic
 
 # It is read several times as often as this, so a longer gap means that the reader was not running either.
-_LONGEST_STEP = 0.25
+_MAX_STEP_SECONDS = 0.25
 
 
 class Stopwatch:
@@ -17,6 +17,6 @@ class Stopwatch:
         if began != self._began:
             self._began, self._seconds = began, 0.0
         if not paused:
-            self._seconds += min(now - max(self._last, began or 0.0), _LONGEST_STEP)
+            self._seconds += min(now - max(self._last, began or 0.0), _MAX_STEP_SECONDS)
         self._last = now
         return self._seconds

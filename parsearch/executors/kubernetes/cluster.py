@@ -13,7 +13,7 @@ from parsearch.executors.kubernetes.settings import ClusterSettings, Manifest, W
 if TYPE_CHECKING:
     from distributed import Client
 
-_SHORTEST_LEASE = 10
+_MIN_LEASE_SECONDS = 10
 
 
 @contextmanager
@@ -97,8 +97,8 @@ def kubernetes_cluster(
         env=env or {},
         customize=customize,
     )
-    if lease < _SHORTEST_LEASE:
-        raise ValueError(f"lease must be at least {_SHORTEST_LEASE} seconds; got {lease!r}.")
+    if lease < _MIN_LEASE_SECONDS:
+        raise ValueError(f"lease must be at least {_MIN_LEASE_SECONDS} seconds; got {lease!r}.")
     try:
         from parsearch.executors.kubernetes.lifecycle import running_cluster
     except ModuleNotFoundError as error:

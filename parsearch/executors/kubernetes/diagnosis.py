@@ -11,22 +11,24 @@ _BAD_IMAGE = {"ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 
 
 @dataclass(frozen=True)
-class Obstacle:
-    """Why a pod is not running. A ``final`` obstacle does not go away by waiting."""
+class PodProblem:
+    """Why a pod is not running. A ``final`` problem does not go away by waiting."""
 
     reason: str
     final: bool
 
 
-def obstacles(pods: Sequence[Manifest], deployments: Sequence[Manifest]) -> list[Obstacle]:
+def pod_problems(pods: Sequence[Manifest], deployments: Sequence[Manifest]) -> list[PodProblem]:
     """List what keeps the pods from running, once each."""
-    found = [obstacle for pod in pods for obstacle in _pod_obstacles(pod)]
+    found = [problem for pod in pods for problem in _problems_of(pod)]
     for deployment in deployments:
         if refusal := _condition(deployment, "ReplicaFailure", "True"):
             # A quota may free up, and the workers that did fit are enough to start with.
             final = _component(deployment) == "scheduler"
             found.append(
-                Obstacle(f"Kubernetes refused the {_component(deployment)} pod: {refusal['message']}", final)
+                PodProblem(
+                    f"Kubernetes refused the {_component(deployment)} pod: {refusal['message']}", final
+                )
             )
     return list(dict.fromkeys(found))
 
@@ -38,30 +40,30 @@ def ready_scheduler(pods: Sequence[Manifest]) -> Manifest | None:
     )
 
 
-def _pod_obstacles(pod: Manifest) -> Iterator[Obstacle]:
+def _problems_of(pod: Manifest) -> Iterator[PodProblem]:
     role = _component(pod)
     if unplaced := _condition(pod, "PodScheduled", "False"):
-        yield Obstacle(f"No node takes the {role} pod: {unplaced.get('message')}", final=False)
+        yield PodProblem(f"No node takes the {role} pod: {unplaced.get('message')}", final=False)
     for container in pod.get("status", {}).get("containerStatuses", []):
         state, image = container["state"], container["image"]
         waiting = state.get("waiting", {})
         detail = waiting.get("message", waiting.get("reason"))
         if ended := state.get("terminated") or (waiting and container.get("lastState", {}).get("terminated")):
-            yield Obstacle(
+            yield PodProblem(
                 f"The {role} stopped ({ended.get('reason')}, exit code {ended['exitCode']}). Check that "
                 f"the image {image!r} is built from cluster/Dockerfile, and that the pod has enough memory. "
                 f"Its last output:\n{ended.get('message', '')}",
                 final=True,
             )
         elif waiting.get("reason") in _BAD_IMAGE:
-            yield Obstacle(
+            yield PodProblem(
                 f"The image {image!r} cannot be pulled. Check its name, and that the nodes may read its "
                 f"registry: {detail}",
                 final=True,
             )
         elif waiting:
             final = waiting.get("reason") == "CreateContainerConfigError"
-            yield Obstacle(f"The {role} has not started: {detail}", final)
+            yield PodProblem(f"The {role} has not started: {detail}", final)
 
 
 def _component(manifest: Manifest) -> str:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from distributed import Client, Security
 
 from parsearch.executors.kubernetes import resources
-from parsearch.executors.kubernetes.diagnosis import obstacles, ready_scheduler
+from parsearch.executors.kubernetes.diagnosis import pod_problems, ready_scheduler
 from parsearch.executors.kubernetes.errors import KubernetesError
 from parsearch.executors.kubernetes.namespace import Namespace
 from parsearch.executors.kubernetes.pods import SCHEDULER_PORTS
@@ -83,12 +83,12 @@ def _wait_for(
     deadline: float,
 ) -> Found:
     while not (found := look(pods := namespace.find(resources.POD, name))):
-        reasons = obstacles(pods, namespace.find(resources.DEPLOYMENT, name))
-        for obstacle in reasons:
-            if obstacle.final:
-                raise KubernetesError(obstacle.reason)
+        reasons = pod_problems(pods, namespace.find(resources.DEPLOYMENT, name))
+        for problem in reasons:
+            if problem.final:
+                raise KubernetesError(problem.reason)
         if time.monotonic() > deadline:
-            causes = " ".join(obstacle.reason for obstacle in reasons) or "See the Dask operator's log."
+            causes = " ".join(problem.reason for problem in reasons) or "See the Dask operator's log."
             raise KubernetesError(f"{subject} was not ready within the timeout. {causes}")
         time.sleep(_POLL_SECONDS)
     return found

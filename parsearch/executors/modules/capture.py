@@ -28,7 +28,7 @@ from parsearch.executors.modules.nodes import (
     root_of,
 )
 from parsearch.executors.modules.origins import by_name, is_own, libraries_of, namespace, own_modules, version
-from parsearch.executors.modules.references import NotingPickler, References
+from parsearch.executors.modules.references import RecordingPickler, References
 
 # A longer container is pickled whole, which is much quicker.
 _MAX_ITEMS = 200
@@ -211,7 +211,7 @@ class _Graph:
         return Node("unpicklable", outline(value))
 
 
-class _LinkingPickler(NotingPickler):
+class _LinkingPickler(RecordingPickler):
     def __init__(
         self, file: io.BytesIO, graph: _Graph, root: Any, keep: Callable[[pickle.PickleBuffer], object]
     ) -> None:
@@ -249,5 +249,5 @@ def _is_large(value: Any) -> bool:
         return False
     file = _SmallFile()
     with suppress(Exception):
-        NotingPickler(file, References(), None).dump(value)
+        RecordingPickler(file, References(), None).dump(value)
     return file.size > _SMALL_BYTES

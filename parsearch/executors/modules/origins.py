@@ -1,8 +1,6 @@
 """Whether a module is the user's own or an installed library, and a library's version."""
 
-import os
 import sys
-import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -10,9 +8,7 @@ from importlib.machinery import PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
-from parsearch.journal.fingerprint_code import FOUNDATIONS
-
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+from parsearch.core.libraries import CORE_LIBRARIES, is_installed
 
 
 def namespace(name: object) -> dict[str, Any]:
@@ -25,33 +21,27 @@ def is_own(name: object) -> bool:
     """Whether this is a loaded Python module outside the installed libraries. A script travels by value."""
     members = namespace(name)
     package = str(name).partition(".")[0]
-    if not members or package in FOUNDATIONS or members.get("__name__") in ("__main__", "__mp_main__"):
+    if not members or package in CORE_LIBRARIES or members.get("__name__") in ("__main__", "__mp_main__"):
         return False
     if isinstance(file := members.get("__file__"), str):
-        return file.endswith((".py", ".pyc")) and not _is_installed(file)
+        return file.endswith((".py", ".pyc")) and not is_installed(file)
     if package != name:
         return is_own(package)
     if members.get("__spec__") is None:
         return package not in sys.stdlib_module_names
-    return any(not _is_installed(folder) for folder in members.get("__path__", ()))
-
-
-@cache
-def _is_installed(path: str) -> bool:
-    folders = set(path.split(os.sep))
-    return path.startswith(_STANDARD_LIBRARY) or bool(folders & {"site-packages", "dist-packages"})
+    return any(not is_installed(folder) for folder in members.get("__path__", ()))
 
 
 def unloaded_code(name: str) -> tuple[CodeType, str | None] | None:
     """The code and the package of a module of the user's that is not loaded. It imports nothing."""
     spec, folders, parts = None, None, name.split(".")
-    if name in sys.modules or parts[0] in FOUNDATIONS:
+    if name in sys.modules or parts[0] in CORE_LIBRARIES:
         return None
     with suppress(ImportError, KeyError, OSError, SyntaxError):
         for length in range(1, len(parts) + 1):
             inner = ".".join(parts[:length])
             spec = namespace(inner).get("__spec__") or PathFinder.find_spec(inner, folders)
-            if spec is None or _is_installed(spec.origin or ""):
+            if spec is None or is_installed(spec.origin or ""):
                 return None
             folders = list(spec.submodule_search_locations or ())
         if spec is not None and isinstance(spec.loader, SourceFileLoader):
@@ -66,7 +56,7 @@ def own_modules() -> list[str]:
 
 def libraries_of(modules: Iterable[str]) -> set[str]:
     """Their installed packages, without those that every search rests on."""
-    packages = {name.partition(".")[0] for name in modules} - {"__main__", "cloudpickle", *FOUNDATIONS}
+    packages = {name.partition(".")[0] for name in modules} - {"__main__", "cloudpickle", *CORE_LIBRARIES}
     return {name for name in packages - sys.stdlib_module_names if namespace(name) and not is_own(name)}
 
 

@@ -16,7 +16,7 @@ import cloudpickle
 
 from parsearch.executors.modules.origins import by_name, is_own, unloaded_code
 
-_OF_INTEREST = {dis.opmap["IMPORT_NAME"], dis.opmap["STORE_GLOBAL"]}
+_IMPORT_OR_STORE = {dis.opmap["IMPORT_NAME"], dis.opmap["STORE_GLOBAL"]}
 _MAX_TEXT_BYTES = 2**20
 
 
@@ -40,7 +40,7 @@ class References:
     def dumps(self, value: object, keep: Callable[[pickle.PickleBuffer], object] | None = None) -> bytes:
         """As ``cloudpickle.dumps``, with ``keep`` as its ``buffer_callback``."""
         file = io.BytesIO()
-        NotingPickler(file, self, keep).dump(value)
+        RecordingPickler(file, self, keep).dump(value)
         return file.getvalue()
 
     def add_text(self, pickled: bytes) -> None:
@@ -78,7 +78,7 @@ class References:
                 self._add_code(*unloaded)
 
 
-class NotingPickler(cloudpickle.Pickler):
+class RecordingPickler(cloudpickle.Pickler):
     def __init__(
         self, file: Any, references: References, keep: Callable[[pickle.PickleBuffer], object] | None
     ) -> None:
@@ -96,7 +96,7 @@ def _scan(code: CodeType) -> tuple[set[str], set[str], set[str]]:
     names = set(code.co_names)
     imports: set[str] = set()
     self_filling: set[str] = set()
-    if _OF_INTEREST.intersection(code.co_code[::2]):
+    if _IMPORT_OR_STORE.intersection(code.co_code[::2]):
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         for (level, members), step in zip(pairwise(steps), steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":

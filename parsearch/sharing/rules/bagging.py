@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import never_mutates_input, replaced
-from parsearch.sharing.rule import Running, Training, per_input, stand_in
+from parsearch.sharing.rule import RunningSum, Training, per_input, stand_in
 from parsearch.sharing.rules.stages import FirstStages
 
 
@@ -44,7 +44,7 @@ class FirstMembers(FirstStages):
         return shorten
 
 
-def _total(fitted: Estimator, method: str) -> Running:
+def _total(fitted: Estimator, method: str) -> RunningSum:
     options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False, "reset": False}
     rows = per_input(lambda X: validate_data(fitted, X, **options))
 
@@ -61,7 +61,7 @@ def _total(fitted: Estimator, method: str) -> Running:
             # A member's sample may have lacked some classes.
             total[..., getattr(fitted.estimators_[index], "classes_", slice(None))] += answer(X, index)
 
-    return Running(start, add)
+    return RunningSum(start, add)
 
 
 RULES = dict.fromkeys((BaggingClassifier, BaggingRegressor), (FirstMembers(),))

@@ -9,7 +9,7 @@ from sklearn import ensemble
 from parsearch._compat.sklearn import count_rows
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import parameters, replaced
-from parsearch.sharing.rule import Running, Training, per_input, stand_in
+from parsearch.sharing.rule import RunningSum, Training, per_input, stand_in
 from parsearch.sharing.rules.stages import FirstStages
 
 
@@ -51,7 +51,7 @@ class HistogramStages(FirstStages):
                 rows(X), fitted._predictors[stages.start : stages.stop], total, False, 1
             )
 
-        raw = Running(replaced(fitted, _predictors=[])._raw_predict, add)
+        raw = RunningSum(replaced(fitted, _predictors=[])._raw_predict, add)
 
         def shorten(size: int) -> Estimator:
             # The scores begin with that of the model without trees.

@@ -24,8 +24,8 @@ from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import Training
 
-_LARGEST = np.iinfo(np.int32).max
-_PURE = np.finfo(np.float64).eps
+_MAX_INT32 = np.iinfo(np.int32).max
+_MIN_IMPURITY = np.finfo(np.float64).eps
 
 
 class Limits(NamedTuple):
@@ -36,7 +36,7 @@ class Limits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grown:
+class FittedTree:
     tree: Any
     limits: Limits
     seconds: float
@@ -47,12 +47,12 @@ class Grown:
 
     @cached_property
     def _reach(self) -> tuple[int, int, Array, Array]:
-        impure, rows = self.tree.impurity > _PURE, self.tree.n_node_samples
+        impure, rows = self.tree.impurity > _MIN_IMPURITY, self.tree.n_node_samples
         tried = impure & (self.depths < self.limits.depth) & (rows >= self.limits.rows)
         stopped = impure & ~tried
         return (
             self.depths[tried].max(initial=-1),
-            rows[tried].min(initial=_LARGEST),
+            rows[tried].min(initial=_MAX_INT32),
             self.depths[stopped],
             rows[stopped],
         )
@@ -98,7 +98,7 @@ class ForestBuilder:
     def __init__(self, spec: Estimator, training: Training) -> None:
         """Fits the smallest model of this kind, which checks the data and shows how it is encoded."""
         self.forest = hasattr(spec, "n_estimators")
-        state = np.random.randint(_LARGEST) if spec.random_state is None else spec.random_state
+        state = np.random.randint(_MAX_INT32) if spec.random_state is None else spec.random_state
         smallest = (
             {"n_estimators": 1, "oob_score": False, "n_jobs": None, "verbose": 0} if self.forest else {}
         )
@@ -107,18 +107,18 @@ class ForestBuilder:
         self._reproduced: set[str] = training.remember("reproduced splits", set, across_folds=True)
         self._kind = _kind(spec, training)
         if self._kind in self._reproduced:
-            spec = replaced(spec, min_samples_split=_LARGEST)
+            spec = replaced(spec, min_samples_split=_MAX_INT32)
         self.template = training.fit(spec)[0]
         self.member = self.template.estimators_[0] if self.forest else self.template
         self._training = training
         self._state = state
         self._generator = check_random_state(copy.deepcopy(state))
         self.seeds: list[Any] = [] if self.forest else [state]
-        self._known: dict[int, list[Grown]] = {}
+        self._known: dict[int, list[FittedTree]] = {}
         self._bytes = 0
 
     def usable(self) -> bool:
-        """Whether this grove reproduces the template's tree. If not, whole fits must be used."""
+        """Whether this builder reproduces the template's tree. If not, whole fits must be used."""
         template, training = self.template, self._training
         if template.n_outputs_ != 1 or template.monotonic_cst is not None or sparse.issparse(training.X):
             return False
@@ -151,12 +151,12 @@ class ForestBuilder:
 
     def limits(self, variant: Estimator) -> Limits:
         rows = max(self._rows(variant.min_samples_split), 2 * self._leaf_rows)
-        return Limits(_LARGEST if variant.max_depth is None else variant.max_depth, rows)
+        return Limits(_MAX_INT32 if variant.max_depth is None else variant.max_depth, rows)
 
     def _rows(self, value: float) -> int:
         return int(value) if isinstance(value, Integral) else math.ceil(value * len(self._X))
 
-    def trees(self, limits: Limits, count: int) -> list[Grown]:
+    def trees(self, limits: Limits, count: int) -> list[FittedTree]:
         self._draw_seeds(count)
         if self._bytes > self._training.memory:
             self._known, self._bytes = {}, 0
@@ -176,7 +176,7 @@ class ForestBuilder:
         return [found[index] for index in range(count)]
 
     def _draw_seeds(self, count: int) -> None:
-        self.seeds += self._generator.randint(_LARGEST, size=max(count - len(self.seeds), 0)).tolist()
+        self.seeds += self._generator.randint(_MAX_INT32, size=max(count - len(self.seeds), 0)).tolist()
 
     def _bag(self, index: int, generator: np.random.RandomState) -> Array:
         """How often each row is in a tree's bootstrap sample."""
@@ -184,7 +184,7 @@ class ForestBuilder:
         sampler = replaced(self.template, estimators_=[SimpleNamespace(random_state=generator)])
         return np.bincount(sampler.estimators_samples_[0], minlength=self.template._n_samples)
 
-    def fewest_for_out_of_bag(self, most: int) -> int:
+    def min_trees_for_out_of_bag(self, most: int) -> int:
         """How many trees it takes to leave each row out of some bag, or one more than ``most``."""
         self._draw_seeds(most)
         always, generator = np.ones(self.template._n_samples, dtype=bool), np.random.RandomState()
@@ -194,7 +194,7 @@ class ForestBuilder:
                 return index + 1
         return most + 1
 
-    def _grow_together(self, limits: Limits, indices: Sequence[int]) -> list[Grown]:
+    def _grow_together(self, limits: Limits, indices: Sequence[int]) -> list[FittedTree]:
         threads = min(self._training.cores, len(indices) // 8)
         if threads < 2:
             return self._grow(limits, indices) if indices else []
@@ -202,8 +202,8 @@ class ForestBuilder:
             parts = pool.map(partial(self._grow, limits), np.array_split(indices, 4 * threads))
             return [grown for part in parts for grown in part]
 
-    def _grow(self, limits: Limits, indices: Any) -> list[Grown]:
-        from sklearn.tree import _classes as kit  # Slow to import.
+    def _grow(self, limits: Limits, indices: Any) -> list[FittedTree]:
+        from sklearn.tree import _classes as internals  # Slow to import.
 
         member, (n_rows, n_features) = self.member, self._X.shape
         widths = np.array([self._classes or 1], dtype=np.intp)
@@ -223,22 +223,22 @@ class ForestBuilder:
                 generator.set_state(self.seeds[index].get_state())
             lightest = member.min_weight_fraction_leaf * (n_rows if weights is None else np.sum(weights))
             if self._classes:
-                criterion = kit.CRITERIA_CLF[member.criterion](1, widths)
+                criterion = internals.CRITERIA_CLF[member.criterion](1, widths)
             else:
-                criterion = kit.CRITERIA_REG[member.criterion](1, n_rows)
-            splitter = kit.DENSE_SPLITTERS[member.splitter](
+                criterion = internals.CRITERIA_REG[member.criterion](1, n_rows)
+            splitter = internals.DENSE_SPLITTERS[member.splitter](
                 criterion, member.max_features_, self._leaf_rows, lightest, generator, None
             )
             stops = (splitter, limits.rows, self._leaf_rows, lightest, limits.depth)
             if member.max_leaf_nodes is None:
-                builder = kit.DepthFirstTreeBuilder(*stops, member.min_impurity_decrease)
+                builder = internals.DepthFirstTreeBuilder(*stops, member.min_impurity_decrease)
             else:
-                builder = kit.BestFirstTreeBuilder(
+                builder = internals.BestFirstTreeBuilder(
                     *stops, member.max_leaf_nodes, member.min_impurity_decrease
                 )
-            tree = kit.Tree(n_features, widths, 1, *no_categories)
+            tree = internals.Tree(n_features, widths, 1, *no_categories)
             builder.build(tree, self._X, self._y, weights, self._missing)
-            grown.append(Grown(tree, limits, thread_time() - began))
+            grown.append(FittedTree(tree, limits, thread_time() - began))
         _generators.append(generator)
         return grown
 

@@ -19,7 +19,7 @@ from parsearch.sharing.rule import Training
 # scikit-learn never splits between values that are this close.
 _SAME_VALUE = np.float32(1e-7)
 # The weights add up to one, and rounding in sums of them stays far below this.
-_DOUBT = 1e-9
+_TIE_TOLERANCE = 1e-9
 _MAX_TIES = 16
 
 
@@ -84,12 +84,12 @@ class SortedColumns:
         right = np.repeat(ends, self.bins_in_column, axis=1) - left
         left -= np.repeat(np.column_stack([np.zeros(len(ends)), ends[:, :-1]]), self.bins_in_column, axis=1)
         purity = _purity(left) + _purity(right)
-        best = np.flatnonzero(purity > purity.max() - _DOUBT)
+        best = np.flatnonzero(purity > purity.max() - _TIE_TOLERANCE)
         if len(best) > _MAX_TIES or np.isnan(self.thresholds[best]).any():  # No split at all is as good.
             return []
         sides = np.stack([left[:, best], right[:, best]])
         ranked, (to_left, to_right) = np.sort(sides, axis=1), sides.argmax(axis=1)
-        if (ranked[:, -1] - ranked[:, -2]).min() < _DOUBT:
+        if (ranked[:, -1] - ranked[:, -2]).min() < _TIE_TOLERANCE:
             return []
         return list(map(StumpSplit, self.columns[best], self.thresholds[best], to_left, to_right))
 

@@ -30,7 +30,7 @@ from parsearch.sharing.rule import (
 _MIN_ROWS = 200
 _MIN_ROWS_TO_TRY = 1000
 _MIN_FEATURES_FOR_ONE_FIT = 20
-_LARGEST_PRODUCT = 1e5
+_MAX_PRODUCT = 1e5
 _MAX_FEATURES_TO_MULTIPLY_AGAIN = 100
 _BLOCK_ENTRIES = 2**16
 _OUTPUT_TOLERANCE = 0.02
@@ -128,10 +128,10 @@ def _well_conditioned(spec: Estimator, gamma: float, X: Any) -> bool:
     """Whether rounding, which differs from libsvm's, is too small to steer the solver."""
     largest = row_norms(X, squared=True).max()
     if spec.kernel == "rbf":
-        return bool(gamma * largest < _LARGEST_PRODUCT)
+        return bool(gamma * largest < _MAX_PRODUCT)
     # Equal rows, as in discrete data, leave these kernels many optima for rounding to choose between.
     distinct = len(np.unique(X @ np.sqrt(np.arange(2, X.shape[1] + 2))))
-    return bool(largest < _LARGEST_PRODUCT and distinct > 0.9 * X.shape[0])
+    return bool(largest < _MAX_PRODUCT and distinct > 0.9 * X.shape[0])
 
 
 def _worthwhile(variants: Sequence[Estimator], X: Any, order: Array, training: Training) -> bool:

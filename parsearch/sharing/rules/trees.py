@@ -10,8 +10,8 @@ from sklearn import ensemble, tree
 from parsearch._compat.sklearn import count_rows
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import replaced
-from parsearch.sharing.rule import Running, SharingRule, Training, Variant, grouped, per_input, stand_in
-from parsearch.sharing.rules.forest_builder import ForestBuilder, Grown, Limits
+from parsearch.sharing.rule import RunningSum, SharingRule, Training, Variant, grouped, per_input, stand_in
+from parsearch.sharing.rules.forest_builder import FittedTree, ForestBuilder, Limits
 
 Numbered = list[tuple[int, Estimator]]
 
@@ -52,7 +52,7 @@ class SameTrees(SharingRule):
         training.begin()
         builder, served = ForestBuilder(first, training), _ascending(variants)
         if out_of_bag:  # A smaller forest is left to scikit-learn, which has a warning to give.
-            fewest = builder.fewest_for_out_of_bag(_size(served[-1][1]))
+            fewest = builder.min_trees_for_out_of_bag(_size(served[-1][1]))
             served = [item for item in served if _size(item[1]) >= fewest]
         if served and builder.usable():
             yield from self._from_builder(served, builder, training)
@@ -118,7 +118,7 @@ def _leaves(trees: Sequence[Any], rows: Callable[[Any], Array], X: Any, index: i
 
 
 def _cutter(
-    grown: Sequence[Grown], leaves: Callable[[Any], list[Array]], limits: Limits
+    grown: Sequence[FittedTree], leaves: Callable[[Any], list[Array]], limits: Limits
 ) -> Callable[[Any, int], Array]:
     return lambda X, index: grown[index].cut(leaves(X)[index], limits)
 
@@ -136,15 +136,15 @@ def _prune(member: Estimator, unpruned: Any, alpha: float) -> Any:
     return model.tree_
 
 
-def _votes(trees: Sequence[Any], nodes: Callable[[Any, int], Array]) -> Running:
+def _votes(trees: Sequence[Any], nodes: Callable[[Any, int], Array]) -> RunningSum:
     def add(X: Any, total: Array, members: range) -> None:
         for index in members:
             total += trees[index].value[:, 0].take(nodes(X, index), axis=0)
 
-    return Running(lambda X: np.zeros((count_rows(X), trees[0].value.shape[2])), add)
+    return RunningSum(lambda X: np.zeros((count_rows(X), trees[0].value.shape[2])), add)
 
 
-def _answer(builder: ForestBuilder, votes: Running, size: int) -> Estimator:
+def _answer(builder: ForestBuilder, votes: RunningSum, size: int) -> Estimator:
     def mean(X: Any) -> Array:
         return votes.of(X, size) / size
 

@@ -58,14 +58,14 @@ def test_the_operator_is_told_the_backlog_in_workers(monkeypatch):
         def target_becomes(workers):
             wait_until(lambda: operator_asks(cluster, "adaptive_target").json() == {"workers": workers}, 10)
 
-        demand = AutoscalerDemand(client, most_slots=None)
+        demand = AutoscalerDemand(client, max_slots=None)
         demand.show(tasks=500, seconds=200, slots=2)
         target_becomes(10)
         demand.show(tasks=300, seconds=120, slots=2)
         target_becomes(6)
         demand.clear()
         target_becomes(0)
-        capped = AutoscalerDemand(client, most_slots=6)
+        capped = AutoscalerDemand(client, max_slots=6)
         capped.show(tasks=500, seconds=200, slots=2)
         target_becomes(3)
 
