@@ -22,7 +22,6 @@ from sklearn.tree import DecisionTreeClassifier
 import parsearch
 from parsearch.executors import inline
 from parsearch.results import out_of_fold
-from parsearch.runtime import mapping
 from parsearch.worker.cache import Cache
 from parsearch.worker.rows import WritesToInput, protect_from_writes, require_equal
 
@@ -95,13 +94,13 @@ def test_checked_parameters_are_not_checked_again_but_nested_ones_are(monkeypatc
 
 def test_lent_tokens_are_the_borrowers_own():
     tokens, nested = [["a", "b"], []], [[["a"]], [["b"]]]
-    lent = protect_from_writes(tokens, read_only=False)
-    require_equal(tokens, lent)
-    lent[0].append("c")
+    protected = protect_from_writes(tokens, read_only=False)
+    require_equal(tokens, protected)
+    protected[0].append("c")
     protect_from_writes(nested, read_only=False)[0][0].append("c")
     assert (tokens, nested) == ([["a", "b"], []], [[["a"]], [["b"]]])
     with pytest.raises(WritesToInput):
-        require_equal(tokens, lent)
+        require_equal(tokens, protected)
 
 
 def test_cheap_rows_are_kept_only_once_they_are_wanted_again():
