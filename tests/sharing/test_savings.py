@@ -20,6 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
+from parsearch.ensemble import slices
 from parsearch.executors import inline
 from parsearch.results import out_of_fold
 from parsearch.worker.cache import Cache
@@ -132,7 +133,7 @@ def test_too_many_folds_are_refused_before_any_is_made(function, monkeypatch):
 
 
 def test_an_ensemble_on_little_data_is_cut_once_for_each_slot(monkeypatch):
-    parts = count_calls(monkeypatch, mapping.Session, "add_candidate")
+    parts = count_calls(monkeypatch, slices.FunctionSession, "add_candidate")
     ours = parsearch.fit_ensemble(RandomForestClassifier(20, random_state=0), X, y, n_jobs=2)
     assert len(parts) <= 2
     theirs = RandomForestClassifier(20, random_state=0).fit(X, y)
