@@ -1,6 +1,5 @@
 """Runs searches one at a time on the same folds, meters each, and judges their leaders afterwards."""
 
-import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsearch._compat.sklearn import slice_parameters, split_rows
-from parsearch.core.records import Array, Ask, Estimator, Request
+from parsearch.core.records import Array, Ask, Estimator, Outcome, Request
 from parsearch.report.cost import Leader, Run
 from parsearch.report.page import failure_reason
 from parsearch.results.rounds import all_results
@@ -19,9 +18,7 @@ from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
 from parsearch.search.base import Search
 from parsearch.search.grid import GridSearchCV, RandomizedSearchCV
-from parsearch.search.run import SearchRun
 from parsearch.strategies.exhaustive import Exhaustive
-from parsearch.tracking.aggregator import Result
 
 Params = Mapping[str, Any]
 Folds = Sequence[tuple[Array, Array]]
@@ -41,22 +38,19 @@ class _Reading(NamedTuple):
 
 
 class _Meter:
-    """Notes what a search has spent whenever a candidate gets a result."""
+    """Notes what a search has spent whenever a candidate gets a result. It starts when it is made."""
 
-    def __init__(self, search: Any) -> None:
+    def __init__(self) -> None:
         self.readings: dict[int, _Reading] = {}
         self._session: Session | None = None
-        watch = search._watch
-
-        def attach(run: SearchRun) -> None:
-            self._session = run.session
-            watch(run)
-
-        vars(search).update(_watch=attach, on_result=self._note)
         self._began, self._cpu_began = perf_counter(), process_time()
 
-    def _note(self, result: Result) -> None:
-        self.readings[result.candidate] = self.read()
+    def listen_to(self, session: Session) -> None:
+        self._session = session
+        session.listeners.append(self._note)
+
+    def _note(self, outcome: Outcome) -> None:
+        self.readings[outcome.candidate] = self.read()
 
     def read(self) -> _Reading:
         seconds, cpu, session = perf_counter() - self._began, process_time() - self._cpu_began, self._session
@@ -131,14 +125,16 @@ class ComparisonRunner:
         search.set_params(cv=self.folds, scoring=self.scoring, pos_label=self.pos_label, progress=False)
         search.set_params(refit=False, return_train_score=False)
         search.set_params(**{setting: getattr(self.settings, setting) for setting in _SETTINGS})
+        settings = Settings.of(search)
         if isinstance(search, GridSearchCV | RandomizedSearchCV) and not search.race:
-            # Under a budget they finish one candidate after another. Otherwise they go fold by fold, and
-            # the curve could not show what a shorter search would have found.
-            search.set_params(time_budget=self.settings.time_budget or sys.float_info.max)
-        X, y, params = self._training
-        meter = _Meter(search)
+            # Fold by fold, the curve could not show what a shorter search would have found.
+            settings = replace(settings, order="by_candidate")
+        training, meter = self._training, _Meter()
         try:
-            search.fit(X, y, **params)
+            search._validate_params()
+            run = search._start(search._build_job(*training), settings)
+            meter.listen_to(run.session)
+            search._run(run)
         except ValueError as error:  # One search's failure must not cost the others their results.
             end = meter.read()
             return Run(name, seed, end.seconds, end.caller_cpu, end.fits, [], failure_reason(str(error)))
@@ -170,7 +166,7 @@ class ComparisonRunner:
         settings = replace(self.settings, time_budget=None, progress=False)
         with (
             warnings.catch_warnings(action="ignore"),
-            Session(search._begin(X, y, dict(params))[0].session.job, settings) as session,
+            Session(search._build_job(X, y, params).job, settings) as session,
         ):
             request = Request(
                 [session.add_candidate(each) for each in candidates], session.add_folds(folds), Ask()

@@ -22,6 +22,7 @@ from parsearch.executors.choose import open_executor, prepare
 from parsearch.executors.inline import InlineExecutor
 from parsearch.executors.isolation.messages import caller
 from parsearch.journal.store import Journal
+from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.planning.job import Job
 from parsearch.planning.plan import TaskReport
 from parsearch.planning.planner import Planner
@@ -50,13 +51,10 @@ def check_size(candidates: int, folds: int) -> None:
 class Session:
     """A context manager. The data travels once, however many strategies are run.
 
-    ``metric`` names the score that the leader is chosen by. Without it, the first is used.
+    ``refit`` is a search's argument, which may name the metric that the leader is chosen by.
     """
 
-    #: Whether a search that runs here also refits its winner here.
-    refits = True
-
-    def __init__(self, job: Job, settings: Settings, metric: str | None = None) -> None:
+    def __init__(self, job: Job, settings: Settings, refit: object = None) -> None:
         self.job = job
         self.settings = settings
         self.candidates: list[Candidate] = []
@@ -67,9 +65,10 @@ class Session:
         self.history.declare(list(job.scorers), isinstance(job.scorer, MultimetricScorer))
         self.aggregator = Aggregator()
         self.work = Work()
-        #: Each is called with every outcome but a refit's, resumed ones included.
+        #: Each is called with every outcome but a refit's, resumed ones included. Outcomes that arrive
+        #: together are all in ``history`` and ``work`` before the first call.
         self.listeners: list[Callable[[Outcome], None]] = []
-        self._metric = metric
+        self._refit = refit
         self._deadline = monotonic() + (settings.time_budget or float("inf"))
         self._progress = Progress(settings.progress, settings.time_budget)
         self._planner = Planner(job, settings.share)
@@ -81,6 +80,7 @@ class Session:
         self._n_splits = 0
         self._warned: set[tuple[str, type[Warning]]] = set()
         self._exit = ExitStack()
+        self._open_executors = ExitStack()
 
     def __enter__(self) -> Self:
         settings = self.settings
@@ -91,6 +91,7 @@ class Session:
                 journal = stack.enter_context(closing(Journal(settings.journal, caller())))
                 self._resumer = Resumer(journal, self.job, settings)
             stack.callback(lambda: self._progress.close(self.work, self.aggregator.leader()))
+            stack.push(self._open_executors)
             self._exit = stack.pop_all()
         return self
 
@@ -125,6 +126,12 @@ class Session:
             self._resumer.add_folds(folds)
         return range(first, len(self.folds))
 
+    def forget_folds(self) -> None:
+        """Free the folds so far, here and on the workers. No later request may name them."""
+        self._open_executors.close()
+        self._executor = None
+        self.folds = [Fold(fold.number, None, np.arange(0)) for fold in self.folds]
+
     def run(self, strategy: Strategy, budgeted: bool = True) -> bool:
         """Return whether the strategy finished. ``time_budget`` applies unless ``budgeted`` is False."""
         executor = self._executor_for(self._new_values())
@@ -155,7 +162,7 @@ class Session:
         self._executor = open_executor(
             self.job, settings.n_jobs, settings.client, settings.fit_timeout, extras
         )
-        self._exit.callback(self._executor.close)
+        self._open_executors.callback(self._executor.close)
         return self._executor
 
     def reported(self, report: TaskReport) -> None:
@@ -195,6 +202,7 @@ class Session:
                     raise RuntimeError(f"{outcome.fit_error} Parameters: {dict(params)}")
                 self.history.add(outcome, self.folds[cv_fold(outcome.fold)].number)
                 self.work.count(outcome)
+            for outcome in outcomes:
                 for listener in self.listeners:
                     listener(outcome)
         # Only now, so that nothing is lost if the user's function raises.
@@ -209,7 +217,7 @@ class Session:
         params, number = self.candidates[outcome.candidate].params, self.folds[cv_fold(outcome.fold)].number
         scores = {**dict.fromkeys(self.history.metrics, self.history.error_score), **outcome.scores}
         if scores:
-            leading = scores[self._metric] if self._metric in scores else next(iter(scores.values()))
+            leading = scores[deciding_metric(scores, self._refit)]
             self.aggregator.add(outcome.candidate, params, leading)
         if self.settings.verbose > 1:
             shown = replace(outcome, scores=scores, named=self.history.multimetric)

@@ -17,13 +17,12 @@ from parsearch.core.history import History
 from parsearch.core.records import Array, Estimator
 from parsearch.ensemble.blend import blend
 from parsearch.results import corrected_score
-from parsearch.results.out_of_fold import FitInputs, OutOfFold, PredictionStore, keep_predictions, out_of_fold
+from parsearch.results.out_of_fold import FitInputs, OutOfFold, PredictionStore, out_of_fold
 from parsearch.results.ranked_candidates import RESAMPLES, RankedCandidates
 from parsearch.results.search_result import SearchDetails, SearchResult
 from parsearch.results.simplest import By, simplest_within, standard_error
 from parsearch.results.ties import compare_with_best
 from parsearch.runtime.settings import Settings
-from parsearch.search.run import SearchRun
 from parsearch.tracking.work import Work
 
 if TYPE_CHECKING:
@@ -84,12 +83,6 @@ class AnalysisMixin:
         built = specs.replaced(self, cv=self._checked_cv_orig, error_score="raise")._build_job(X, y, params)
         settings = replace(Settings.of(self), journal=None, time_budget=None, on_result=None, verbose=0)
         return FitInputs(built, settings, has_params=bool(params))
-
-    def _watch(self: Any, run: SearchRun) -> None:
-        """Called before the first fit."""
-        planned = self._count_candidates() * self.n_splits_
-        run.ask = keep_predictions(run.ask, run.session.job, self.refit, planned)
-        self._memory = PredictionStore(run.session, run._split_params.get("groups"))
 
     @property
     def labels_(self) -> Array:

@@ -1,10 +1,18 @@
-"""What every search shares: scikit-learn's contract for ``fit``, run on the engine."""
+"""What every search shares: scikit-learn's contract for ``fit``, in three steps that others can call.
+
+1. `Search._build_job` checks the data and makes the job. `Search._start` opens a `SearchRun` for it.
+2. `Search._build_strategy` makes the strategy that chooses what to evaluate, for a session to run.
+3. `Search._finish` sets the fitted attributes from the run's `SearchResult`.
+
+``fit`` then refits the winner.
+"""
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass
 from inspect import signature
 from typing import Any, ClassVar, Self
 
@@ -12,19 +20,24 @@ from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 
 from parsearch._compat.sklearn import BaseSearchCV, MultimetricScorer, fit_context, slice_parameters
-from parsearch.core.records import Candidate, Request
+from parsearch.core.records import Ask, Candidate, Outcome, Request
 from parsearch.core.specs import replaced
+from parsearch.core.strategy import Strategy
 from parsearch.executors.machine import core_count
 from parsearch.metrics.pos_label import with_pos_label
 from parsearch.planning.explain import Explanation
 from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner
 from parsearch.results.cv_results import require_a_winner
+from parsearch.results.search_result import SearchResult
 from parsearch.runtime.inputs import checked_inputs, splittable
+from parsearch.runtime.refit import refit
 from parsearch.runtime.search_job import SearchJob
-from parsearch.runtime.session import Session, check_size
+from parsearch.runtime.session import check_size
 from parsearch.runtime.settings import CONSTRAINTS, HoldsLiveObjects, Settings
 from parsearch.search.analysis import AnalysisMixin
+from parsearch.search.callbacks import CallbackTask
+from parsearch.search.refitting import early_refit, refit_winner
 from parsearch.search.run import SearchRun
 from parsearch.strategies.exhaustive import Exhaustive
 
@@ -49,8 +62,37 @@ def _hook_params(routed: Any, params: dict[str, Any]) -> dict[str, dict[str, Any
     return {hook: dict(routed.callback[hook]) if "callback" in routed else weights for hook in hooks}
 
 
+def _batch(run: SearchRun, request: Request) -> Strategy:
+    """The strategy for a fixed batch of candidates."""
+    if not run.race:
+        return Exhaustive(request)
+    from parsearch.search.racing import race
+
+    return race(run, request)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A search whose three steps ran elsewhere, as in nested cross-validation.
+
+    After ``set_params(_finished=...)``, the next ``fit`` of a search takes these attributes and only refits.
+    """
+
+    attributes: Mapping[str, object]
+    #: Why the search failed, if it did.
+    error: Exception | None
+
+    @classmethod
+    def of(cls, search: "Search", error: Exception | None) -> Self:
+        params = search.get_params(deep=False)
+        return cls({name: value for name, value in vars(search).items() if name not in params}, error)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
 class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
-    """Comes before a scikit-learn search class, whose ``_run_search`` then chooses the candidates."""
+    """The base of every search. It comes before a scikit-learn search class among a search's bases."""
 
     _parameter_constraints: ClassVar[dict[str, Any]]
     cv: Any
@@ -80,30 +122,61 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         self
             If the search is interrupted or fails, the finished results are left in ``cv_results_``.
         """
-        run, metric = self._begin(X, y, params)
-        for name in _FITTED:
-            self.__dict__.pop(name, None)
-        job = run.session.job
+        job = self._build_job(X, y, params)
+        finished: Finished | None = vars(self).pop("_finished", None)
+        if finished is None:
+            self._run(self._start(job, Settings.of(self)))
+        else:
+            self._refit_finished(job, finished)
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the parameters of the search, or of its estimator with the prefix ``estimator__``."""
+        if "_finished" in params:
+            self._finished = params.pop("_finished")
+        return super().set_params(**params)
+
+    def _run(self, run: SearchRun) -> None:
+        """The rest of ``fit``: evaluate the candidates in the run's own session, finish and refit."""
+        job, context = run.job.job, None
         seen = {"estimator": self, "X": job.X, "y": job.y}
-        context = None
         if hasattr(self, "_init_callback_context"):  # scikit-learn 1.9 and later.
             context = self._init_callback_context(max_subtasks=1 + (self.refit is not False))
             context.call_on_fit_task_begin(**seen, metadata=job.hook_params["on_fit_task_begin"] or None)
+        task, strategy = CallbackTask(self, context), None
         with run.session:
-            self._watch(run)
             try:
-                self._search(run, context)
-            finally:
-                self._publish(run)
-            self._choose(run, metric)
-            if self.refit:
-                outcome = run.refit(int(self.best_index_), context)
-                self.best_estimator_, self.refit_time_ = outcome.model, outcome.fit_time
-                with suppress(AttributeError):
-                    self.feature_names_in_ = self.best_estimator_.feature_names_in_
+                if self._has_own_run_search():
+                    self._call_run_search(run, task)
+                else:
+                    strategy = self._build_strategy(run, task, refit_early=True)
+                    run.evaluate(strategy)
+                    run.checked_results()
+                    task.end_subtask()
+            except BaseException:
+                result = run.stop()
+                if result.params and (len(result.history) or run.out_of_time):
+                    self._publish(result)
+                raise
+            winner = self._finish(run.stop())
+            if self.refit and winner is not None:
+                self._set_best_estimator(refit_winner(run, winner, strategy, task))
         if context is not None:
             context.call_on_fit_task_end(**seen, metadata=job.hook_params["on_fit_task_end"] or None)
-        return self
+
+    def _refit_finished(self, job: SearchJob, finished: Finished) -> None:
+        if finished.error is not None:
+            raise finished.error
+        vars(self).update(finished.attributes)
+        if self.refit:
+            self._set_best_estimator(
+                refit(job.job, Settings(n_jobs=1, progress=False), [self.best_params_])[0]
+            )
+
+    def _set_best_estimator(self, outcome: Outcome) -> None:
+        self.best_estimator_, self.refit_time_ = outcome.model, outcome.fit_time
+        with suppress(AttributeError):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
 
     def _build_job(self, X: Any, y: Any, params: Mapping[str, Any]) -> SearchJob:
         """The first step of ``fit``. It starts nothing, and does not change the search."""
@@ -124,63 +197,89 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         split_params = dict(routed.splitter.split)
         return SearchJob(job, splitter, split_params, splitter.get_n_splits(splittable(X), y, **split_params))
 
-    def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
-        built = self._build_job(X, y, params)
-        job, self._checked_cv_orig, self.n_splits_ = built.job, built.splitter, built.n_splits
+    def _check_job(self, job: SearchJob) -> None:
+        """Refuse a search that does not suit its data, or that is too large."""
+        self._checked_cv_orig, self.n_splits_ = job.splitter, job.n_splits
         if hasattr(self, "_check_input_parameters"):
-            self._check_input_parameters(X=splittable(job.X), y=job.y, split_params=built.split_params)
-        check_size(self._count_candidates(), self.n_splits_)
-        session = Session(job, Settings.of(self), self.refit if isinstance(self.refit, str) else None)
-        return SearchRun(self, session, built.split_params), self._get_scorers()[1]
+            self._check_input_parameters(X=splittable(job.job.X), y=job.job.y, split_params=job.split_params)
+        check_size(self._count_candidates(), job.n_splits)
 
-    def _search(self, run: SearchRun, context: Any) -> None:
-        """Evaluate every candidate. An adaptive search overrides this to run a strategy of its own."""
+    def _start(self, job: SearchJob, settings: Settings) -> SearchRun:
+        """Drop the results of an earlier ``fit``, and make a run whose session is not yet open."""
+        self._check_job(job)
+        for name in _FITTED:
+            vars(self).pop(name, None)
+        run = SearchRun(
+            job,
+            settings,
+            refit=self.refit,
+            race=self.race,
+            train_scores=bool(self.return_train_score),
+            planned_fits=self._count_candidates() * job.n_splits,
+        )
+        scorer = job.job.scorer
+        self.scorer_ = dict(job.job.scorers) if isinstance(scorer, MultimetricScorer) else scorer
+        self._memory = run.predictions
+        return run
+
+    def _build_strategy(self, run: SearchRun, task: CallbackTask, refit_early: bool = False) -> Strategy:
+        """The second step. It adds all the folds to the run, and makes every draw from a global generator.
+
+        ``refit_early`` allows the strategy to ask for the refit too, if the run's own session will run it.
+        """
+        candidates = run.draw(self._planned_candidates())
+        task = task.begin("search", len(candidates) * run.job.n_splits)
+        request = run.request(candidates, run.add_folds(), task)
+        by_rank = bool(self.refit) and not callable(self.refit) and not callable(self.scoring)
+        undisturbed = not (self.race or run.job.job.raises or self.time_budget or task.has_callbacks)
+        return early_refit(run, request) if refit_early and by_rank and undisturbed else _batch(run, request)
+
+    def _has_own_run_search(self) -> bool:
+        """Whether a subclass chooses its candidates through scikit-learn's hook, in place of a strategy."""
+        return not type(self)._run_search.__module__.startswith("sklearn.")
+
+    def _call_run_search(self, run: SearchRun, task: CallbackTask) -> None:
+        def evaluate_candidates(
+            candidate_params: Iterable[Mapping[str, Any]],
+            cv: Any = None,
+            more_results: Mapping[str, Sequence[Any]] | None = None,
+            callback_ctx: Any = None,
+        ) -> dict[str, Any]:
+            candidates, parent = run.draw(candidate_params), CallbackTask(self, callback_ctx)
+            run.evaluate(_batch(run, run.request(candidates, run.add_folds(cv), parent, more_results)))
+            return self._shown_to_run_search(run.checked_results(), run.result().metric)
+
         if "callback_ctx" in signature(self._run_search).parameters:
-            self._run_search(run.evaluate, callback_ctx=context)
+            self._run_search(evaluate_candidates, callback_ctx=task.context)
         else:
-            self._run_search(run.evaluate)
+            self._run_search(evaluate_candidates)
 
-    def _evaluate(self, run: SearchRun, request: Request) -> bool:
-        """Run one batch of candidates, and say whether it finished in time."""
-        if self.race:
-            from parsearch.search.racing import race
+    def _shown_to_run_search(self, results: dict[str, Any], metric: str) -> dict[str, Any]:
+        return results
 
-            return race(run, request)
-        if self._has_one_batch() and run.may_refit_early(request):
-            return run.evaluate_and_refit(request)
-        return run.session.run(Exhaustive(request))
-
-    def _has_one_batch(self) -> bool:
-        plain = (model_selection.GridSearchCV, model_selection.RandomizedSearchCV)
-        return any(type(self)._run_search is kind._run_search for kind in plain)
-
-    def _publish(self, run: SearchRun) -> None:
-        session = run.session
-        if not session.candidates or not (len(session.history) or run.out_of_time):
-            return
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # A search that ran to its end has warned already.
-            self.cv_results_ = run.results()
-        scorer = session.job.scorer
-        self.scorer_ = scorer._scorers if isinstance(scorer, MultimetricScorer) else scorer
-        self.multimetric_ = session.history.multimetric
-        self.history_ = session.history
-        self.work_ = session.work
-        self._memory.conclude(session, self.n_splits_, run._split_params.get("groups"))
-
-    def _choose(self, run: SearchRun, metric: Any) -> None:
-        results = self.cv_results_
+    def _finish(self, result: SearchResult) -> int | None:
+        """The third step. It gives the winner's position in the result, if the search chooses one."""
+        self._publish(result)
+        results, metric = self.cv_results_, result.metric
         if callable(self.scoring) and self.multimetric_:
-            self._check_refit_for_multimetric(run.session.history.metrics)
-            metric = self.refit
+            self._check_refit_for_multimetric(result.history.metrics)
         if self.multimetric_ and not self.refit:
-            return
+            return None
         if not callable(self.refit):
-            require_a_winner(run.session.history, results, metric)
+            require_a_winner(result.history, results, metric)
         self.best_index_ = self._select_best_index(self.refit, metric, results)
         if not callable(self.refit):
             self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
         self.best_params_ = results["params"][self.best_index_]
+        return int(self.best_index_)
+
+    def _publish(self, result: SearchResult) -> None:
+        """The attributes that even an interrupted search has."""
+        assert result.work is not None
+        with warnings.catch_warnings(action="ignore"):  # A search that ran to its end has warned already.
+            self.cv_results_ = result.cv_results()
+        self.multimetric_ = result.history.multimetric
+        self.history_, self.work_ = result.history, result.work
 
     def explain(self, X: Any, y: Any = None, **params: Any) -> Explanation:
         """Say what ``fit`` would share, without fitting anything.
@@ -199,10 +298,11 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             self.cv = list(self.cv)
         twin = replaced(self, random_state=deepcopy(getattr(self, "random_state", None)))
         twin._validate_params()
-        run, _ = twin._begin(X, y, params)
+        job = twin._build_job(X, y, params)
+        twin._check_job(job)
         candidates = [Candidate(index, each) for index, each in enumerate(twin._planned_candidates())]
-        request = Request(candidates, range(twin.n_splits_), run.ask)
-        groups = Planner(run.session.job, self.share).plan(request, core_count())
+        request = Request(candidates, range(twin.n_splits_), Ask(train_scores=bool(self.return_train_score)))
+        groups = Planner(job.job, self.share).plan(request, core_count())
         return Explanation.of(groups, twin.n_splits_)
 
     def report(self, path: str | os.PathLike[str]) -> Any:

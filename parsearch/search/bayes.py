@@ -14,6 +14,7 @@ from parsearch.core.records import Candidate, Estimator
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 from parsearch.search.bayes_sharing import with_savings
+from parsearch.search.callbacks import CallbackTask
 from parsearch.search.racing import race_config
 from parsearch.search.run import SearchRun
 from parsearch.spaces.axes import Choice
@@ -90,6 +91,9 @@ class BayesSearchCV(Search):
         "random_state": ["random_state"],
         "initial_points": [list, tuple, None],
     }
+
+    #: The ``callback`` argument of the ``fit`` that is under way.
+    _stoppers: Sequence[Callback] = ()
 
     def __init__(
         self,
@@ -186,7 +190,7 @@ class BayesSearchCV(Search):
             planned += [params for _, params in proposal.settings]
         return planned
 
-    def _search(self, run: SearchRun, context: Any) -> None:
+    def _build_strategy(self, run: SearchRun, task: CallbackTask, refit_early: bool = False) -> BayesStrategy:
         session, total = run.session, self.total_iterations
         with session.drawing():
             seed = int(check_random_state(self.random_state).randint(2**31))
@@ -196,18 +200,14 @@ class BayesSearchCV(Search):
         folds = run.add_folds()
         if self.verbose > 0:
             print(f"Fitting up to {len(folds)} folds for each of {total} proposals")
-        if context is not None:
-            context = context.subcontext(task_name="search", max_subtasks=None, sequential_subtasks=False)
-            context.call_on_fit_task_begin(estimator=self)
+        task = task.begin("search", None)
         session.work.asked += total * len(folds)
         numbers = run.extra["proposal"]
 
         def register(params: Mapping[str, Any], number: int) -> Candidate:
             session.work.asked += len(folds) * (numbers[-1:] == [number])
             numbers.append(number)
-            return session.add_candidate(
-                params, run.hooks(context, folds, len(session.candidates) * len(folds))
-            )
+            return session.add_candidate(params, task.evaluation_hooks(folds, len(session.candidates)))
 
         def should_stop(strategy: BayesStrategy, trial: Trial) -> bool:
             from parsearch.strategies.bayes.skopt_adapter import optimize_result
@@ -220,14 +220,13 @@ class BayesSearchCV(Search):
         strategy = BayesStrategy(
             config, proposer, register, self.race, should_stop if self._stoppers else None
         )
-        try:
-            run.out_of_time = not session.run(strategy)
-        finally:
+
+        def keep_findings() -> None:
             session.work.asked = len(session.candidates) * len(folds)
             found = [
                 (Space(space.names, space.axes), *strategy.findings(at)) for at, space in enumerate(spaces)
             ]
             self._findings = [each for each in found if len(each[1])]
-        if context is not None:
-            context.call_on_fit_task_end(estimator=self)
-        run.checked_results()
+
+        run.on_stop.append(keep_findings)
+        return strategy

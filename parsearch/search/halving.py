@@ -1,17 +1,24 @@
-"""Successive halving: scikit-learn's own schedule, with each round run on the engine."""
+"""Successive halving, with the same rounds and results as scikit-learn's."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+from sklearn.utils import resample
 
 from parsearch._compat.sklearn import VERSION, BaseSearchCV, count_rows, successive_halving
-from parsearch.core.records import Estimator
+from parsearch.core.records import Array, Estimator, Request
 from parsearch.results.cv_results import from_round
+from parsearch.results.search_result import SearchResult
+from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
+from parsearch.search.callbacks import CallbackTask
 from parsearch.search.grid import GridSearchCV
 from parsearch.search.run import SearchRun
+from parsearch.strategies.halving import Halving, Params, Round, Schedule
 
 _CONSTRAINTS = {
     **{name: rule for name, rule in SEARCH_CONSTRAINTS.items() if name != "race"},
@@ -19,50 +26,117 @@ _CONSTRAINTS = {
 }
 
 
+def _print(**figures: object) -> None:
+    for name, value in figures.items():
+        print(f"{name}: {value}")
+
+
+@dataclass(frozen=True)
+class _Subsampled:
+    """A splitter that keeps a random share of each side of another's splits."""
+
+    splitter: BaseCrossValidator
+    share: float
+    random_state: int | np.random.RandomState | None
+
+    def split(self, X: Any, y: Any, **params: Any) -> Iterator[tuple[Array, Array]]:
+        for train, test in self.splitter.split(X, y, **params):
+            yield self._sample(train), self._sample(test)
+
+    def _sample(self, rows: Array) -> Array:
+        count = int(self.share * len(rows))
+        return resample(rows, n_samples=count, replace=False, random_state=self.random_state)
+
+
 class _Halving(Search):
     race = False
+    min_resources_: int
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Run the rounds, then refit the best candidate, as :meth:`GridSearchCV.fit` does."""
-        super().fit(X, y, **params)
-        if VERSION >= (1, 10):  # Its cv_results_ holds only the round that chose the winner.
-            results = self.cv_results_
-            self.all_cv_results_ = {
-                name: each for name, each in results.items() if not name.startswith("rank_")
-            }
-            self.cv_results_ = from_round(
-                self.all_cv_results_, results["iter"][getattr(self, "best_index_", -1)]
-            )
-            if hasattr(self, "best_index_"):
-                self.best_index_ -= len(results["params"]) - len(self.cv_results_["params"])
-        return self
-
-    def _begin(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[SearchRun, Any]:
-        run, metric = super()._begin(X, y, params)
-        self._n_samples_orig = count_rows(run.session.job.X)
-        return run, metric
+    def _check_job(self, job: SearchJob) -> None:
+        super()._check_job(job)
+        self._n_samples_orig = count_rows(job.job.X)
 
     def _planned_candidates(self) -> Any:
         return self._generate_candidate_params()
 
-    def _search(self, run: SearchRun, context: Any) -> None:
-        def evaluate(*arguments: Any, **keywords: Any) -> dict[str, Any]:
-            # The schedule has no way to stop early. Rounds past the time budget are left out of the results.
-            results = run.results() if run.out_of_time else run.evaluate(*arguments, **keywords)
-            metric = self._guiding_metric(run)
-            return {**results, "mean_test_score": results[f"mean_test_{metric}"]}
+    def _build_strategy(self, run: SearchRun, task: CallbackTask, refit_early: bool = False) -> Halving:
+        by_rows, planned = self.resource == "n_samples", self._planned_candidates()
+        # scikit-learn draws the candidates once more for this check, which moves a RandomState on.
+        if not by_rows and any(self.resource in params for params in run.draw(planned)):
+            raise ValueError(
+                f"Cannot use parameter {self.resource} as the resource since it is part of the searched "
+                "parameters."
+            )
+        candidates = run.draw(planned)
+        rounds = self._schedule(len(candidates)).rounds
+        shares = [each.n_resources / self._n_samples_orig for each in rounds]
+        folds = [
+            run.add_folds(_Subsampled(run.job.splitter, share, self.random_state) if by_rows else None)
+            for share in shares
+        ]
+        task = task.begin("search", len(rounds), sequential=True)
 
-        self._run_search(evaluate, **({} if context is None else {"callback_ctx": context}))
+        def start(this: Round, entrants: Sequence[Params]) -> Request:
+            own = task.begin("halving-iteration", len(entrants) * run.job.n_splits)
+            if self.verbose:
+                print("-" * 10)
+                _print(iter=this.number, n_candidates=len(entrants), n_resources=this.n_resources)
+            if not by_rows:
+                entrants = [{**params, self.resource: this.n_resources} for params in entrants]
+            columns = {
+                "iter": [this.number] * len(entrants),
+                "n_resources": [this.n_resources] * len(entrants),
+            }
+            return run.request(entrants, folds[this.number], own, columns)
 
-    def _guiding_metric(self, run: SearchRun) -> str:
-        metrics = run.session.history.metrics
-        named = getattr(self.refit, "metric", self.refit)
-        return named if isinstance(named, str) and named in metrics else next(iter(metrics))
+        def means(request: Request) -> Array:
+            return run.checked_results()[f"mean_test_{run.result().metric}"][request.candidates[0].index :]
 
-    def _choose(self, run: SearchRun, metric: Any) -> None:
-        super()._choose(run, metric)
-        if hasattr(self, "best_index_"):
-            self.best_score_ = self.cv_results_[f"mean_test_{self._guiding_metric(run)}"][self.best_index_]
+        return Halving(rounds, candidates, start, means)
+
+    def _schedule(self, n_candidates: int) -> Schedule:
+        """Work out the rounds, and set the attributes that describe them."""
+        schedule = Schedule.of(
+            n_candidates,
+            self.factor,
+            self.min_resources_,
+            self.max_resources_,
+            exhaust=self.min_resources == "exhaust",
+            aggressive=self.aggressive_elimination,
+        )
+        self.min_resources_, self.n_remaining_candidates_ = schedule.min_resources, schedule.remaining
+        self.n_required_iterations_, self.n_possible_iterations_ = schedule.required, schedule.possible
+        self.n_iterations_ = len(schedule.rounds)
+        self.n_resources_ = [each.n_resources for each in schedule.rounds]
+        self.n_candidates_ = [each.n_candidates for each in schedule.rounds]
+        if self.verbose:
+            _print(
+                n_iterations=self.n_iterations_,
+                n_required_iterations=schedule.required,
+                n_possible_iterations=schedule.possible,
+                min_resources_=self.min_resources_,
+                max_resources_=self.max_resources_,
+                aggressive_elimination=self.aggressive_elimination,
+                factor=self.factor,
+            )
+        return schedule
+
+    def _shown_to_run_search(self, results: dict[str, Any], metric: str) -> dict[str, Any]:
+        """A subclass may call scikit-learn's schedule, which knows only one metric."""
+        return {**results, "mean_test_score": results[f"mean_test_{metric}"]}
+
+    def _finish(self, result: SearchResult) -> int | None:
+        winner, results = super()._finish(result), self.cv_results_
+        if winner is not None:
+            self.best_score_ = results[f"mean_test_{result.metric}"][winner]
+        if VERSION >= (1, 10):  # Its cv_results_ holds only the round that chose the winner.
+            self.all_cv_results_ = {k: v for k, v in results.items() if not k.startswith("rank_")}
+            self.cv_results_ = from_round(
+                self.all_cv_results_, results["iter"][-1 if winner is None else winner]
+            )
+            if winner is not None:
+                self.best_index_ -= len(results["params"]) - len(self.cv_results_["params"])
+        return winner
 
     @staticmethod
     def _select_best_index(

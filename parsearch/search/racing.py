@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from functools import cache
 
 from parsearch.core.records import Candidate, Outcome, Request, cv_fold
+from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.planning.planner import Planner
 from parsearch.search.run import SearchRun
 from parsearch.strategies.racing.race import FixedRace, RaceConfig
 
 
 def race_config(run: SearchRun, folds: Sequence[int], repeatable: bool) -> RaceConfig:
-    """The metric that counts is the one that ``refit`` names, or else the first."""
-    session, refit = run.session, getattr(run.search.refit, "metric", run.search.refit)
+    session = run.session
 
     def score(outcome: Outcome) -> float:
-        scores = outcome.scores
-        metric = refit if isinstance(refit, str) and refit in scores else next(iter(scores), "")
-        return scores.get(metric, session.history.error_score)
+        return outcome.scores.get(deciding_metric(outcome.scores, run.refit), session.history.error_score)
 
     def spare(candidate: Candidate, fits: int) -> None:
         session.work.raced_out += fits
@@ -31,8 +29,8 @@ def race_config(run: SearchRun, folds: Sequence[int], repeatable: bool) -> RaceC
     return RaceConfig(folds, run.ask, score, spare, width if ordered else None)
 
 
-def race(run: SearchRun, request: Request) -> bool:
-    """Run one batch of candidates, and say whether it finished in time."""
+def race(run: SearchRun, request: Request) -> FixedRace:
+    """The strategy that races one batch of candidates."""
     session = run.session
 
     def group(slots: int) -> list[list[Candidate]]:
@@ -40,4 +38,4 @@ def race(run: SearchRun, request: Request) -> bool:
         return [group.candidates for group in groups]
 
     config = race_config(run, list(map(cv_fold, request.folds)), repeatable=True)
-    return session.run(FixedRace(config, group, budgeted=session.settings.time_budget is not None))
+    return FixedRace(config, group, budgeted=session.settings.time_budget is not None)

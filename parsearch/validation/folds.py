@@ -37,18 +37,28 @@ def run_folds(
     check: Callable[[Sequence[Fold]], None] = lambda folds: None,
 ) -> Folded:
     """``check`` sees the folds before anything is fitted."""
-    host = nested.open_host(job, settings)
-    if host is not None:
-        with host:
-            folds = nested.outer_folds(host, splits)
+    inner = nested.inner_session(job, settings)
+    if inner is not None:
+        n_rows = count_rows(job.X)
+        with inner:
+            with inner.drawing("folds"):
+                folds = [Fold.of(number, train, test, n_rows) for number, (train, test) in enumerate(splits)]
             check(folds)
-            tuned = nested.tune(host, job, folds) if len(folds) <= nested.MAX_OUTER_FOLDS else None
-        splits = ((fold.train_rows(count_rows(job.X)), fold.test) for fold in folds)
+            tuned = (
+                nested.tune(inner, job, folds, ask.model) if len(folds) <= nested.MAX_OUTER_FOLDS else None
+            )
+        splits = ((fold.train_rows(n_rows), fold.test) for fold in folds)
         if tuned is not None:
             settings = replace(nested.placement(job.estimator, settings), journal=None, share=False)
-            folded = _run(replace(job, estimator=nested.Refitter()), splits, settings, ask, check, tuned)
-            host.work.cpu_seconds += folded.work.cpu_seconds
-            return replace(folded, work=host.work, searches=[each.search for each in tuned])
+            folded = _run(
+                replace(job, estimator=nested.as_ours(job.estimator)), splits, settings, ask, check, tuned
+            )
+            for outcome, each in zip(folded.outcomes, tuned, strict=True):
+                outcome.fit_time += each.seconds
+                if outcome.model is not None:
+                    outcome.model = nested.as_given(job.estimator, outcome.model)
+            inner.work.cpu_seconds += folded.work.cpu_seconds
+            return replace(folded, work=inner.work, searches=[each.search for each in tuned])
     if isinstance(job.estimator, Search) and job.estimator.journal is not None:
         # Searches that run side by side cannot all write to one file.
         settings = replace(settings, journal=settings.journal or job.estimator.journal)
@@ -64,6 +74,7 @@ def _run(
     check: Callable[[Sequence[Fold]], None],
     tuned: Sequence[nested.Tuned] = (),
 ) -> Folded:
+    """With ``tuned``, the estimator is a search, and on each fold it only refits that fold's winner."""
     with Session(job, settings) as session:
         folds = session.add_folds(splits)
         if not folds:
@@ -72,11 +83,12 @@ def _run(
         check(session.folds)
         session.work.asked += len(folds)
         whole = Request([session.add_candidate({})], folds, ask)
-        apart = [Request([Candidate(0, {"tuned": each})], [fold], ask) for fold, each in enumerate(tuned)]
+        apart = [
+            Request([Candidate(0, {"_finished": each.finished})], [fold], ask)
+            for fold, each in enumerate(tuned)
+        ]
         for each in tuned:  # The session looks through its candidates for what cannot be pickled.
-            session.add_candidate({"tuned": each})
+            session.add_candidate({"_finished": each.finished})
         strategy = Exhaustive(*(apart or [whole]), keep=True)
         session.run(strategy)
-    for outcome, each in zip(strategy.outcomes, tuned, strict=False):
-        outcome.fit_time += each.seconds
     return Folded(session.folds, strategy.outcomes, list(session.history.metrics), session.work)

@@ -1,79 +1,50 @@
-"""Nested cross-validation: the inner fits of every outer fold share one queue.
+"""Nested cross-validation: the inner fits of the outer folds share one queue.
 
-Each outer fold runs the real search on the caller, with a session that hands its requests to one host. So
-any kind of search nests, and a crash costs one inner fit. The winners are then refitted and scored by
-ordinary cross-validation.
+For each outer fold, a copy of the search builds its job and its strategy on the caller. One session runs
+those strategies together, so a crash costs one inner fit, and each copy then finishes from its own result.
+The refits on the outer folds are left to ordinary cross-validation.
 """
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
-from time import perf_counter
-from typing import Any, Self
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, clone
 
 from parsearch._compat.sklearn import count_rows, slice_parameters, split_rows
-from parsearch.core import specs
 from parsearch.core.records import Array, Candidate, Estimator, Fold, positions
 from parsearch.core.remote import RemoteData
-from parsearch.core.strategy import Strategy
+from parsearch.core.sizes import size_of
 from parsearch.planning.job import Job
 from parsearch.runtime.groups import GroupCheck
 from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
-from parsearch.search import grid as searches
-from parsearch.search.base import Search
+from parsearch.search.base import Finished, Search
+from parsearch.search.callbacks import CallbackTask
+from parsearch.search.grid import GridSearchCV, RandomizedSearchCV
 from parsearch.search.run import SearchRun
-from parsearch.strategies.interleaved import Interleaved, Lane
-from parsearch.validation.coroutine import Coroutine
+from parsearch.strategies.interleaved import Interleaved, Part
 
-# With this many, whole searches are tasks enough for any cluster, and their inner folds would fill memory.
+# With this many, whole searches are tasks enough for any cluster.
 MAX_OUTER_FOLDS = 200
-_OURS = {
-    model_selection.GridSearchCV: searches.GridSearchCV,
-    model_selection.RandomizedSearchCV: searches.RandomizedSearchCV,
-}
+#: Once the started searches hold this many bytes of row numbers and data, further outer folds wait for them.
+MAX_HELD_BYTES = 64 * 2**20
+
+_OURS = {model_selection.GridSearchCV: GridSearchCV, model_selection.RandomizedSearchCV: RandomizedSearchCV}
 
 
 @dataclass(frozen=True)
 class Tuned:
-    """One outer fold's search: either finished but for its refit, or failed."""
+    """One outer fold's search, up to its refit."""
 
-    search: Estimator
-    error: Exception | None
+    search: Search
+    finished: Finished
+    #: What its fits and their scoring took.
     seconds: float
-
-    def __sklearn_clone__(self) -> Self:
-        return self
-
-
-class Refitter(BaseEstimator):
-    """The outer folds' estimator. Given a `Tuned`, it becomes that search, whose ``fit`` only refits."""
-
-    def __init__(self, tuned: Tuned | None = None) -> None:
-        self.tuned = tuned
-
-    def set_params(self, **params: Tuned) -> Estimator:
-        search = specs.replaced(params["tuned"].search)
-        search.fit = partial(_refit, search, params["tuned"].error)
-        return search
-
-
-def _refit(search: Estimator, error: Exception | None, *data: Any, **params: Any) -> Estimator:
-    del search.fit
-    if error is not None:
-        raise error
-    if search.refit:
-        best, began = specs.instantiate(search.estimator, search.best_params_), perf_counter()
-        best.fit(*data, **search._get_routed_params_for_fit(params).estimator.fit)
-        search.best_estimator_, search.refit_time_ = best, perf_counter() - began
-        if hasattr(best, "feature_names_in_"):
-            search.feature_names_in_ = best.feature_names_in_
-    return search
 
 
 def placement(search: Estimator, outer: Settings) -> Settings:
@@ -84,153 +55,142 @@ def placement(search: Estimator, outer: Settings) -> Settings:
     return replace(outer, **chosen, share=inner.share if outer.share is True else outer.share)
 
 
-def open_host(job: Job, settings: Settings) -> Session | None:
-    """The session for the inner fits, or None unless the estimator is a search that can be opened up."""
-    if not isinstance(job.estimator, Search) and type(job.estimator) not in _OURS:
-        return None
-    search = _as_ours(job.estimator)
-    # A budget is the time of one search, and an inner error must end only its own outer fold.
-    apart = search.time_budget is not None or (isinstance(search.error_score, str) and not job.raises)
-    # These would need the data or the hooks of each outer fold on the caller.
-    custom = not type(search).fit.__module__.startswith("parsearch.") or getattr(search, "fit_params", None)
-    if apart or custom or hasattr(job.estimator, "_skl_callbacks"):
-        return None
-    try:
-        search._validate_params()
-        run, _ = search._begin(job.X, job.y, dict(job.fit_params))
-    except Exception:  # Whatever is wrong with the search, its own fit will say it best.
-        return None
-    return Session(run.session.job, replace(placement(search, settings), on_result=None, verbose=0))
-
-
-def _as_ours(search: Estimator) -> Estimator:
+def as_ours(search: Any) -> Search:
+    """An unfitted copy, which is parsearch's search of that name if it was scikit-learn's."""
     twin = clone(search)
     return _OURS[type(twin)](**twin.get_params(deep=False)) if type(twin) in _OURS else twin
 
 
-def tune(host: Session, job: Job, folds: Sequence[Fold]) -> list[Tuned]:
+def as_given(given: Estimator, fitted: Any) -> Estimator:
+    """Undo `as_ours` for a fitted search."""
+    if type(given) not in _OURS:
+        return fitted
+    search, ours_only = clone(given), ("work_", "history_")
+    vars(search).update({k: v for k, v in vars(fitted).items() if k.endswith("_") and k not in ours_only})
+    return search
+
+
+def inner_session(job: Job, settings: Settings) -> Session | None:
+    """The session for all inner fits, or None unless the estimator is a search that can be run in steps."""
+    if not isinstance(job.estimator, Search) and type(job.estimator) not in _OURS:
+        return None
+    search = as_ours(job.estimator)
+    # A budget is the time of one search, and an inner error must end only its own outer fold.
+    apart = search.time_budget is not None or (isinstance(search.error_score, str) and not job.raises)
+    own_fit = not type(search).fit.__module__.startswith("parsearch.") or search._has_own_run_search()
+    # These would need the data or the callbacks of each outer fold on the caller.
+    needs_data = getattr(search, "fit_params", None) or hasattr(job.estimator, "_skl_callbacks")
+    if apart or own_fit or needs_data:
+        return None
+    try:
+        search._validate_params()
+        whole = search._build_job(job.X, job.y, job.fit_params)
+        search._check_job(whole)
+    except Exception:  # Whatever is wrong with the search, its own fit will say it best.
+        return None
+    return Session(whole.job, replace(placement(search, settings), on_result=None, verbose=0), search.refit)
+
+
+def tune(session: Session, job: Job, folds: Sequence[Fold], keep_predictions: bool) -> list[Tuned]:
     """Run the job's search on the training rows of each fold."""
-    with ExitStack() as stack:
-        guests = []
-        for fold in folds:
-            guests.append(_Guest(host, job, positions(fold.train_rows(count_rows(job.X)))))
-            stack.callback(guests[-1].coroutine.close)
-        paused = guests
-        while paused:
-            # Searches advance together and in order, so that timing cannot change what each one draws.
-            with host.drawing():
-                wanted = {guest: each for guest in paused if (each := guest.coroutine.advance()) is not None}
-            paused = list(wanted)
-            if paused:
-                host.run(_Counted([guest.lane(each) for guest, each in wanted.items()], host, guests))
-    return [guest.tuned() for guest in guests]
+    tuned: list[Tuned] = []
+    while len(tuned) < len(folds):
+        batch = list(_start_some(session, job, folds[len(tuned) :]))
+        _run_together(session, batch)
+        tuned += [each.finish(keep_predictions) for each in batch]
+        batch.clear()
+        if len(tuned) < len(folds):
+            session.forget_folds()
+    return tuned
 
 
-class _Counted(Interleaved):
-    """Keeps the host's progress bar up to date."""
-
-    def __init__(self, lanes: Sequence[Lane], host: Session, guests: Sequence["_Guest"]) -> None:
-        super().__init__(lanes)
-        self._work = host.work
-        self._parts = [guest.session.work for guest in guests if guest.session is not None]
-
-    def propose(self, slots: int, running: int) -> Any:
-        requests = super().propose(slots, running)
-        self._work.asked = sum(work.asked for work in self._parts)
-        self._work.raced_out = sum(work.raced_out for work in self._parts)
-        return requests
+def _start_some(session: Session, job: Job, folds: Sequence[Fold]) -> Iterator["_InnerSearch"]:
+    held = 0
+    for fold in folds:
+        inner = _InnerSearch(session, job, positions(fold.train_rows(count_rows(job.X))))
+        yield inner
+        held += inner.held_bytes
+        if held >= MAX_HELD_BYTES:
+            return
 
 
-class _Guest:
-    """The search of one outer fold."""
+def _run_together(session: Session, batch: Sequence["_InnerSearch"]) -> None:
+    parts = [inner.part for inner in batch if inner.part is not None]
+    counts = [inner.run.session.work for inner in batch if inner.run is not None]
+    work, asked, raced_out = session.work, session.work.asked, session.work.raced_out
 
-    def __init__(self, host: Session, job: Job, rows: Array) -> None:
-        self.session: Session | None = None
-        self.coroutine: Coroutine[Strategy] = Coroutine(self._search)
-        self.host = host
-        self._job = job
-        self._rows = rows
-        self._twin = _as_ours(job.estimator)
-        self._folds: list[int] = []
+    def update_progress() -> None:
+        work.asked = asked + sum(each.asked for each in counts)
+        work.raced_out = raced_out + sum(each.raced_out for each in counts)
+
+    if parts:
+        session.run(Interleaved(parts, cache(partial(session.remembered, "race width")), update_progress))
+
+
+class _InnerSearch:
+    """The search of one outer fold. Its own session only keeps its records: ``shared`` runs its fits."""
+
+    def __init__(self, shared: Session, job: Job, rows: Array) -> None:
+        self.run: SearchRun | None = None
+        self.part: Part | None = None
+        self.held_bytes = 0
+        self._shared = shared
+        self._search = as_ours(job.estimator)
+        self._error: Exception | None = None
         self._candidates: dict[int, int] = {}
+        search = self._search
+        # With a journal, a race asks in a fixed order.
+        settings = replace(Settings.of(search), journal=shared.settings.journal, progress=False)
+        with shared.drawing():
+            try:
+                self.run = search._start(search._build_job(*_training_data(search, job, rows)), settings)
+                strategy = search._build_strategy(self.run, CallbackTask(search))
+            except Exception as error:  # It costs this outer fold alone.
+                self._error = error
+                return
+        own, n_rows = self.run.session, len(rows)
+        rows = rows.astype(np.int32) if count_rows(job.X) < 2**31 else rows
+        folds: list[int] = []
+        for first in range(0, len(own.folds), self.run.job.n_splits):  # Halving has folds for each round.
+            splits = own.folds[first : first + self.run.job.n_splits]
+            folds += shared.add_folds((rows[each.train_rows(n_rows)], rows[each.test]) for each in splits)
+        for candidate in own.candidates:  # The session looks through them before it chooses where to run.
+            self._register(candidate)
+        shared.possible_values += own.possible_values
+        self.part = Part(strategy, folds, self._register, own.deliver)
+        held = [*own.folds, *(shared.folds[fold] for fold in folds)]
+        self.held_bytes = size_of((own.job.X, own.job.y)) + sum(size_of((f.train, f.test)) for f in held)
 
-    def _search(self) -> None:
-        X, y, params = self._data()
-        self._twin._begin = self._begin
-        self._twin.fit(X, y, **params)
-
-    def _begin(self, *arguments: Any) -> tuple[SearchRun, Any]:
-        """Stands in for the search's own method, to give its run a guest session."""
-        twin = self._twin
-        del twin._begin
-        run, metric = twin._begin(*arguments)
-        settings = replace(run.session.settings, journal=self.host.settings.journal, progress=False)
-        leading = twin.refit if isinstance(twin.refit, str) else None
-        run.session = self.session = _GuestSession(self.coroutine, run.session.job, settings, leading)
-        return run, metric
-
-    def _data(self) -> tuple[Any, Any, dict[str, Any]]:
-        """The fold's rows. X is left out where only its shape is needed, since all folds are held at once."""
-        job, rows, cv = self._job, self._rows, self._twin.cv
-        params = slice_parameters(job.X, job.fit_params, rows)
-        cv = cv.cv if isinstance(cv, GroupCheck) else cv
-        own_splitter = hasattr(cv, "split") and not type(cv).__module__.startswith(("sklearn.", "parsearch."))
-        if own_splitter and not isinstance(job.X, RemoteData):
-            return (*split_rows(self._twin, job.X, job.y, rows), params)
-        y = None if job.y is None else split_rows(BaseEstimator(), job.y, None, rows)[0]
-        return np.broadcast_to(0.0, (len(rows), *getattr(job.X, "shape", (0,))[1:])), y, params
-
-    def lane(self, strategy: Strategy) -> Lane:
-        session = self.session
-        assert session is not None
-        rows, new = self._rows, session.folds[len(self._folds) :]
-        if new:
-            self._folds += self.host.add_folds(
-                (rows[fold.train_rows(len(rows))], rows[fold.test]) for fold in new
-            )
-        for candidate in session.candidates:  # The host looks through them before it chooses where to run.
-            self._adopt(candidate)
-        self.host.possible_values += session.possible_values
-        return Lane(strategy, self._folds, self._adopt, session.deliver)
-
-    def _adopt(self, candidate: Candidate) -> Candidate:
+    def _register(self, candidate: Candidate) -> Candidate:
         if candidate.index not in self._candidates:
-            self._candidates[candidate.index] = self.host.add_candidate(candidate.params).index
+            self._candidates[candidate.index] = self._shared.add_candidate(candidate.params).index
         return replace(candidate, index=self._candidates[candidate.index])
 
-    def tuned(self) -> Tuned:
-        search, seconds = self._twin, 0.0
-        if self.session is not None:
-            history = self.session.history
+    def finish(self, keep_predictions: bool) -> Tuned:
+        search, run, seconds = self._search, self.run, 0.0
+        error = self._error if self.part is None else self.part.error
+        if run is not None:
+            history = run.session.history
             seconds = float(history.column("fit_time").sum() + history.column("score_time").sum())
-            self.session.work.cpu_seconds = float(history.column("cpu_seconds").sum())
-        if type(search) is not type(self._job.estimator):  # The user's was scikit-learn's, and stays so.
-            fitted = {name: value for name, value in vars(search).items() if name.endswith("_")}
-            search = clone(self._job.estimator)
-            search.__dict__.update({name: fitted[name] for name in fitted.keys() - {"work_", "history_"}})
-        return Tuned(search, self.coroutine.error, seconds)
+            run.session.work.cpu_seconds = float(history.column("cpu_seconds").sum())
+        if run is not None and error is None:
+            try:
+                run.checked_results()
+                search._finish(run.stop())
+            except Exception as raised:
+                error = raised
+            if not keep_predictions:  # A copy leaves out all that grows with the rows.
+                search._memory = copy(search._memory)
+        return Tuned(search, Finished.of(search, error), seconds)
 
 
-class _GuestSession(Session):
-    """Keeps a search's own records, but has the host run its strategies."""
-
-    refits = False
-
-    def __init__(
-        self, coroutine: Coroutine[Strategy], job: Job, settings: Settings, metric: str | None
-    ) -> None:
-        super().__init__(job, settings, metric)
-        self._coroutine = coroutine
-
-    def __enter__(self) -> Self:
-        """The journal is the host's to open."""
-        return self
-
-    def run(self, strategy: Strategy, budgeted: bool = True) -> bool:
-        self._coroutine.pause(strategy)
-        return True
-
-
-def outer_folds(host: Session, splits: Iterable[tuple[Any, Any]]) -> list[Fold]:
-    with host.drawing("folds"):
-        return [Fold.of(number, *split, count_rows(host.job.X)) for number, split in enumerate(splits)]
+def _training_data(search: Search, job: Job, rows: Array) -> tuple[Any, Any, dict[str, Any]]:
+    """X, y and the further arguments of an outer fold. X is a reference, unless a splitter may read it."""
+    params = slice_parameters(job.X, job.fit_params, rows)
+    cv = search.cv.cv if isinstance(search.cv, GroupCheck) else search.cv
+    own_splitter = hasattr(cv, "split") and not type(cv).__module__.startswith(("sklearn.", "parsearch."))
+    if own_splitter and not isinstance(job.X, RemoteData):
+        return (*split_rows(search, job.X, job.y, rows), params)
+    shape = (len(rows), *getattr(job.X, "shape", (0,))[1:])
+    X = RemoteData(lambda: split_rows(search, job.loaded().X, None, rows)[0], shape, fingerprint="")
+    return X, None if job.y is None else split_rows(BaseEstimator(), job.y, None, rows)[0], params

@@ -1,5 +1,4 @@
 import os
-import threading
 
 import numpy as np
 import pytest
@@ -13,6 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import parsearch
 from parsearch import GridSearchCV, cross_val_predict, cross_val_score, cross_validate, evaluate
+from parsearch.core.records import Candidate, Request
+from parsearch.strategies.exhaustive import Exhaustive
+from parsearch.strategies.interleaved import Interleaved, Part
+from parsearch.validation import nested
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -92,7 +95,7 @@ def test_a_search_that_fails_costs_its_own_fold(error_score):
     assert list(np.isnan(cross_val_score(search, X, y, cv=cv, n_jobs=1))) == [True, False]
 
 
-def test_an_interrupted_run_leaves_no_thread_and_resumes(tmp_path):
+def test_an_interrupted_run_resumes(tmp_path):
     seen = []
 
     def interrupt(result):
@@ -104,10 +107,59 @@ def test_an_interrupted_run_leaves_no_thread_and_resumes(tmp_path):
     search = GridSearchCV(TREE, GRID, cv=inner, on_result=interrupt, journal=tmp_path / "journal", n_jobs=1)
     with pytest.raises(KeyboardInterrupt):
         evaluate(search, X, y, cv=3)
-    for thread in threading.enumerate():
-        if thread.name == "parsearch-nested":
-            thread.join(10)
-            assert not thread.is_alive()
     second, third = evaluate(search, X, y, cv=3), evaluate(search, X, y, cv=3)
     assert second.work.resumed > 0 and third.work.resumed == 54
     assert second.best_params == third.best_params
+
+
+def test_an_outer_scorer_is_given_the_fitted_search():
+    def scorer(search, X, y):
+        return search.best_score_ + search.score(X, y)
+
+    search = model_selection.GridSearchCV(TREE, GRID, cv=2)
+    expected = model_selection.cross_val_score(search, X, y, cv=3, scoring=scorer)
+    assert np.array_equal(cross_val_score(search, X, y, cv=3, scoring=scorer), expected)
+
+
+@pytest.mark.parametrize("kind", ["GridSearchCV", "HalvingGridSearchCV"])
+def test_a_subclass_with_its_own_run_search_nests(kind):
+    class Deepest(getattr(parsearch, kind)):
+        def _run_search(self, evaluate_candidates):
+            evaluate_candidates([{"max_depth": 9}], more_results={"iter": [0]})
+
+    expected = model_selection.cross_val_score(
+        DecisionTreeClassifier(max_depth=9, random_state=0), X, y, cv=3
+    )
+    assert np.array_equal(cross_val_score(Deepest(TREE, GRID, cv=2), X, y, cv=3, n_jobs=1), expected)
+
+
+def test_outer_folds_that_wait_for_memory_give_the_same_scores(monkeypatch, tmp_path, where):
+    held = []
+    run = nested.Session.run
+
+    def counting(session, *arguments, **keywords):
+        held.append(sum(len(fold.test) > 0 for fold in session.folds))
+        return run(session, *arguments, **keywords)
+
+    monkeypatch.setattr(nested, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(nested.Session, "run", counting)
+    search = model_selection.GridSearchCV(TREE, GRID, cv=2)
+    first, again = (evaluate(search, X, y, cv=3, journal=tmp_path / "journal", **where) for _ in range(2))
+    np.testing.assert_allclose(first.scores["accuracy"], model_selection.cross_val_score(search, X, y, cv=3))
+    assert held[:3] == [2, 2, 2]
+    assert first.work.asked == first.work.done == again.work.resumed == 36
+
+
+def test_a_search_plans_for_the_same_slots_after_another_has_ended():
+    seen = []
+
+    class Endless(Exhaustive):
+        def propose(self, slots, running):
+            seen.append(slots)
+            return [Request([Candidate(0, {})], [0])]
+
+    parts = [Part(each, [at], lambda own: own, print) for at, each in enumerate([Exhaustive(), Endless()])]
+    both = Interleaved(parts, int, lambda: None)
+    both.propose(4, 0)
+    both.propose(4, 1)
+    assert parts[0].ended and seen == [2, 2]
