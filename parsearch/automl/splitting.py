@@ -14,6 +14,8 @@ from parsearch.tables.reading import Table
 
 Rows = NDArray[np.intp]
 
+#: Balancing the classes takes a Python loop over the groups, and among more groups chance does as well.
+MAX_STRATIFIED_GROUPS = 2000
 _MIN_DISTINCT_TIMES = 12
 _TIME_BLOCKS = 20
 
@@ -30,6 +32,10 @@ class TableSplit:
     folds: list[tuple[Rows, Rows]]
     units: Rows
     description: str
+    #: The group of every row, in a split by group.
+    groups: Rows | None = None
+    #: Whether ``train`` and then ``holdout`` are in the order of time.
+    by_time: bool = False
 
 
 def find_time_order(table: Table) -> pd.Series | None:
@@ -81,11 +87,10 @@ def split_by_group(
     count = min(int(np.abs(reached - holdout * len(y)).argmin()) + 1, len(names) - folds)
     held = np.isin(codes, order[:count])
     train, test = np.flatnonzero(~held), np.flatnonzero(held)
-    # Balancing the classes takes a Python loop over the groups, and among many groups chance does as well.
-    balance = stratify and len(names) <= 2000
+    balance = stratify and len(names) <= MAX_STRATIFIED_GROUPS
     splitter = (StratifiedGroupKFold if balance else GroupKFold)(folds, shuffle=True, random_state=seed)
     cuts = [cut for cut in _folds(splitter, y.iloc[train], codes[train]) if len(cut[1])]
-    return TableSplit(train, test, cuts, codes[test], f"by the groups in {quoted(groups.name)}")
+    return TableSplit(train, test, cuts, codes[test], f"by the groups in {quoted(groups.name)}", codes)
 
 
 def split_by_time(times: pd.Series, holdout: float, folds: int) -> TableSplit:
@@ -106,7 +111,7 @@ def split_by_time(times: pd.Series, holdout: float, folds: int) -> TableSplit:
     cuts = [(np.arange(start), np.arange(start, stop)) for start, stop in pairwise([*sorted(starts), end])]
     blocks = np.arange(len(order) - end) * _TIME_BLOCKS // (len(order) - end)
     return TableSplit(
-        order[:end], order[end:], cuts, blocks, f"by time ({times.name}), with the latest rows held out"
+        order[:end], order[end:], cuts, blocks, f"by time ({times.name}), with the latest rows held out", by_time=True
     )
 
 

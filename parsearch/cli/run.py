@@ -22,7 +22,8 @@ from parsearch.automl.problem import Question, pose_problem
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder, default_folder, identify
-from parsearch.cli.holdout import fit_winner, score_holdout
+from parsearch.cli.final_fit import fit_winner
+from parsearch.cli.holdout import score_holdout
 from parsearch.cli.output import Terminal, replacing, write_csv
 from parsearch.cli.own_models import build_models
 from parsearch.cli.reporting import (
@@ -162,13 +163,13 @@ def _finish(plan: Plan, record: Record, folder: RunFolder) -> tuple[dict[str, An
     """Fit, score and save the winner."""
     result, best = record.result, record.result.leader
     assert best is not None  # A search with no winner has raised.
-    problem, pipeline = plan.problem, plan.pipeline(result.params[best])
+    problem, params = plan.problem, result.params[best]
     winner = record.entries[best]
     try:
-        model = fit_winner(pipeline, problem, problem.split.train)
+        model = fit_winner(plan, params, problem.split.train)
         holdout, predictions = score_holdout(model, problem)
         if plan.settings.refit_all:
-            model = fit_winner(pipeline, problem, np.arange(len(problem.y)))
+            model = fit_winner(plan, params, np.arange(len(problem.y)))
     except (ValueError, TypeError, RuntimeError) as error:
         raise RunError(
             f"The winner, {winner.model}, failed in its final fit or on the holdout: {error}"

@@ -15,7 +15,8 @@ from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import last_step
 from parsearch.metrics.labels import column_of, encode
-from parsearch.results.measures import Measure, all_columns
+from parsearch.metrics.replay import all_columns
+from parsearch.results.out_of_fold_scorer import OutOfFoldScorer
 from parsearch.results.out_of_fold import WORKING_BYTES, FitInputs
 from parsearch.results.ranked_candidates import RankedCandidates
 from parsearch.runtime.refit import refit
@@ -53,7 +54,7 @@ def blend(candidates: RankedCandidates, inputs: FitInputs, max_members: int) -> 
     target = tested.actual if labels is None else np.eye(width)[encode(tested.actual, labels)]
     if scorer is None or not {"predict", method} & set(methods_of(scorer)):
         scorer = get_scorer("neg_mean_squared_error" if labels is None else "accuracy")
-    measure = Measure(scorer, tested, labels)
+    measure = OutOfFoldScorer(scorer, tested, labels)
 
     def cv_score(votes: Mapping[int, int]) -> float:
         mixed = sum(responses[index] * times for index, times in votes.items()) / sum(votes.values())

@@ -15,6 +15,8 @@ from scipy.special import xlogy
 
 from parsearch._compat.sklearn import VERSION
 from parsearch.core.records import Array
+from parsearch.metrics.class_counts import ClassCounts, confusion_matrix
+from parsearch.metrics.replay import all_columns
 
 _MAX_LABELS = 1000
 _EPSILON = np.finfo(np.float64).eps
@@ -25,7 +27,7 @@ class Target:
 
     def __init__(self, y: Any) -> None:
         self.y = np.asarray(y)
-        self._counted: tuple[Any, Array | None] = (None, None)
+        self._counted: tuple[Any, ClassCounts | None] = (None, None)
 
     @cached_property
     def encoded(self) -> tuple[Array, Array]:
@@ -43,13 +45,13 @@ class Target:
     def _labels(self) -> tuple[Any, ...]:
         return tuple(self.encoded[0].tolist())
 
-    def confusion(self, predicted: Any) -> Array | None:
+    def class_counts(self, predicted: Any) -> ClassCounts | None:
         """Counts over the labels of these rows, unless some other label was predicted."""
         if self._counted[0] is not predicted:
             self._counted = (predicted, self._count(predicted))
         return self._counted[1]
 
-    def _count(self, predicted: Any) -> Array | None:
+    def _count(self, predicted: Any) -> ClassCounts | None:
         if not self.matches(predicted):
             return None
         labels, true = self.encoded
@@ -58,8 +60,7 @@ class Target:
         codes = np.searchsorted(labels, predicted).clip(max=len(labels) - 1)
         if not np.array_equal(labels[codes], predicted):
             return None
-        cells = np.bincount(true * len(labels) + codes, minlength=len(labels) ** 2)
-        return cells.reshape(len(labels), -1)
+        return ClassCounts.of_matrix(confusion_matrix(true, codes, None, len(labels)))
 
     def matches(self, response: Any) -> bool:
         return isinstance(response, np.ndarray) and self.y.ndim == 1 and response.shape == self.y.shape
@@ -77,36 +78,29 @@ Quick = Callable[[Target, Any], float | None]
 def _accuracy(target: Target, predicted: Any) -> float | None:
     if target.matches(predicted) and target.y.dtype.kind == predicted.dtype.kind in "biU":
         return np.count_nonzero(target.y == predicted) / len(predicted)
-    counts = target.confusion(predicted)
-    return None if counts is None else counts.trace() / len(predicted)
+    counts = target.class_counts(predicted)
+    return None if counts is None else float(counts.accuracy())
 
 
 def _balanced_accuracy(target: Target, predicted: Any) -> float | None:
-    counts = target.confusion(predicted)
-    return None if counts is None or len(counts) < 2 else np.mean(np.diag(counts) / counts.sum(axis=1))
+    counts = target.class_counts(predicted)
+    return None if counts is None or len(counts.actual) < 2 else float(counts.balanced_accuracy())
 
 
 def _per_class(
-    kind: str, target: Target, predicted: Any, average: str = "binary", pos_label: Any = 1
+    metric: str, target: Target, predicted: Any, average: str = "binary", pos_label: Any = 1
 ) -> float | None:
-    counts = target.confusion(predicted)
+    counts = target.class_counts(predicted)
     if counts is None:
         return None
-    hits, true, called = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
     if average == "binary":
-        chosen = target.encoded[0] == pos_label
-        if len(counts) != 2 or not chosen.any():
+        labels = target.encoded[0].tolist()
+        if len(labels) != 2 or pos_label not in labels:
             return None
-        hits, true, called = hits[chosen], true[chosen], called[chosen]
-    elif average == "micro":
-        hits, true, called = (values.sum(keepdims=True) for values in (hits, true, called))
-    above, below = {"precision": (hits, called), "recall": (hits, true), "f1": (2 * hits, true + called)}[
-        kind
-    ]
-    if not below.all():
-        return None
-    scores = above / below
-    return np.average(scores, weights=true) if average == "weighted" else scores.mean()
+        position = labels.index(pos_label)
+        return counts.by_class(metric)[position] if counts.denominator(metric)[position] else None
+    defined = average == "micro" or counts.denominator(metric).all()
+    return float(counts.averaged(metric, average)) if defined else None
 
 
 def _ranked(target: Target, scores: Any, positive: int) -> tuple[Array, Array] | None:
@@ -115,33 +109,40 @@ def _ranked(target: Target, scores: Any, positive: int) -> tuple[Array, Array] |
         return None
     order = np.argsort(scores, kind="stable")[::-1]
     ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-    hits = np.cumsum(target.encoded[1][order] == positive, dtype=np.float64)[ends]
-    return hits, 1 + ends - hits
+    true_positives = np.cumsum(target.encoded[1][order] == positive, dtype=np.float64)[ends]
+    return true_positives, 1 + ends - true_positives
 
 
 def _roc_auc(target: Target, scores: Any) -> float | None:
     if (ranked := _ranked(target, scores, positive=1)) is None:
         return None
-    hits, misses = ranked
-    if len(hits) > 2:
-        corners = np.concatenate([[True], (np.diff(misses, 2) != 0) | (np.diff(hits, 2) != 0), [True]])
-        hits, misses = hits[corners], misses[corners]
-    return trapezoid(np.append(0, hits) / hits[-1], np.append(0, misses) / misses[-1])
+    true_positives, false_positives = ranked
+    if len(true_positives) > 2:
+        corners = np.concatenate(
+            [[True], (np.diff(false_positives, 2) != 0) | (np.diff(true_positives, 2) != 0), [True]]
+        )
+        true_positives, false_positives = true_positives[corners], false_positives[corners]
+    return trapezoid(
+        np.append(0, true_positives) / true_positives[-1], np.append(0, false_positives) / false_positives[-1]
+    )
 
 
 def _average_precision(target: Target, scores: Any, pos_label: Any = 1) -> float | None:
     labels = target.encoded[0].tolist()
     if pos_label not in labels or (ranked := _ranked(target, scores, labels.index(pos_label))) is None:
         return None
-    hits, misses = ranked
-    return -np.sum(np.diff(np.append(hits[::-1] / hits[-1], 0.0)) * (hits / (hits + misses))[::-1])
+    true_positives, false_positives = ranked
+    return -np.sum(
+        np.diff(np.append(true_positives[::-1] / true_positives[-1], 0.0))
+        * (true_positives / (true_positives + false_positives))[::-1]
+    )
 
 
 def _probabilities(target: Target, given: Any) -> Array | None:
     """A column for each label of these rows, if the values are beyond doubt probabilities."""
     if not isinstance(given, np.ndarray) or given.dtype != np.float64 or target.y.ndim != 1:
         return None
-    given = np.column_stack([1 - given, given]) if given.ndim == 1 else given
+    given = all_columns(given)
     if given.shape != (len(target.y), len(target.encoded[0])) or given.shape[1] < 2:
         return None
     proper = given.min() >= 0 and given.max() <= 1 and np.abs(given.sum(axis=1) - 1).max() < 1e-9

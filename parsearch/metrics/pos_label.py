@@ -5,16 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from parsearch._compat.sklearn import MetricScorer, MultimetricScorer, response_method_of
-from parsearch.core.records import Array, Estimator
-from parsearch.core.specs import replaced
+from parsearch._compat.scorers import (
+    MetricScorer,
+    MultimetricScorer,
+    ScorerParts,
+    named_scorers,
+    response_method_of,
+    scorer_parts,
+    with_options,
+    with_scorers,
+)
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.metrics.labels import labels_of
 
 _LABELS_SHOWN = 20
 _ONE_CLASS_METRICS = ("roc_auc_score", "average_precision_score", "brier_score_loss", "d2_brier_score")
 
 
-def position_of(pos_label: Any, labels: Array) -> int:
+def position_of(pos_label: object, labels: Array) -> int:
     """Where the positive class is among the labels. Raises if it is not one of them."""
     known = labels.tolist()
     if np.ndim(pos_label) or pos_label not in known:
@@ -23,7 +32,7 @@ def position_of(pos_label: Any, labels: Array) -> int:
     return known.index(pos_label)
 
 
-def with_pos_label(scorer: Any, pos_label: Any, y: Any) -> Any:
+def with_pos_label(scorer: Any, pos_label: object, y: Any) -> Any:
     """The scorer for that class against the rest. One that names its own class or average is left alone."""
     if pos_label is None:
         return scorer
@@ -35,25 +44,34 @@ def with_pos_label(scorer: Any, pos_label: Any, y: Any) -> Any:
 
 def _applied(scorer: Any, labels: Array, position: int) -> Any:
     if isinstance(scorer, MultimetricScorer):
-        scorers = {name: _applied(each, labels, position) for name, each in scorer._scorers.items()}
-        return replaced(scorer, _scorers=scorers)
+        scorers = {name: _applied(each, labels, position) for name, each in named_scorers(scorer).items()}
+        return with_scorers(scorer, scorers)
     if type(scorer) is not MetricScorer:
         return scorer
-    options, accepted = scorer._kwargs, signature(scorer._score_func).parameters
+    parts = _parts(scorer)
+    options, accepted = parts.options, signature(parts.function).parameters
     if any(options.get(name) is not None for name in ("pos_label", "labels", "multi_class")):
         return scorer
     if options.get("average", "binary") != "binary":
         return scorer
     label, several = labels.tolist()[position], len(labels) > 2
-    if several and getattr(scorer._score_func, "__name__", "") in _ONE_CLASS_METRICS:
+    if several and getattr(parts.function, "__name__", "") in _ONE_CLASS_METRICS:
         return AgainstRest.of(scorer, label, as_flags=True)
     if "pos_label" not in accepted:
         return scorer
     if several and "average" in accepted and "labels" in accepted:
-        return replaced(scorer, _kwargs={**options, "labels": [label], "average": "macro", "pos_label": None})
-    if scorer._response_method == "predict" or (not several and position == 1):
-        return replaced(scorer, _kwargs={**options, "pos_label": label})
+        return with_options(scorer, {**options, "labels": [label], "average": "macro", "pos_label": None})
+    if parts.methods == ("predict",) or (not several and position == 1):
+        return with_options(scorer, {**options, "pos_label": label})
     return AgainstRest.of(scorer, label, as_flags=False)
+
+
+def _parts(scorer: object) -> ScorerParts:
+    if (parts := scorer_parts(scorer)) is None:
+        raise NotImplementedError(
+            "pos_label cannot be applied with this release of scikit-learn. Give it to make_scorer instead."
+        )
+    return parts
 
 
 class AgainstRest(MetricScorer):
@@ -65,21 +83,24 @@ class AgainstRest(MetricScorer):
 
     #: It needs only the model's outputs, not the model.
     outputs_only = True
-    label: Any
+    label: object
     #: Whether the metric is given True and False in place of the labels and ``pos_label``.
     as_flags: bool
 
     @classmethod
-    def of(cls, scorer: Any, label: Any, as_flags: bool) -> "AgainstRest":
+    def of(cls, scorer: Any, label: object, as_flags: bool) -> "AgainstRest":
         made = object.__new__(cls)
         made.__dict__.update(vars(scorer), label=label, as_flags=as_flags)
         return made
 
-    def _score(self, shared_responses: Any, estimator: Estimator, X: Any, y: Any, **params: Any) -> float:
-        method = response_method_of(estimator, self._response_method)
+    def _score(
+        self, shared_responses: Any, estimator: UntypedEstimator, X: Any, y: Any, **params: Any
+    ) -> float:
+        metric, options, sign, methods = _parts(self)
+        method = response_method_of(estimator, methods)
         response, position = np.asarray(method(X)), position_of(self.label, np.asarray(estimator.classes_))
         column = response[:, position] if response.ndim == 2 else response if position else -response
-        options = {**self._kwargs, **params}
+        options = {**options, **params}
         if self.as_flags:
-            return self._sign * self._score_func(np.ravel(y) == self.label, column, **options)
-        return self._sign * self._score_func(y, column, **{**options, "pos_label": self.label})
+            return sign * metric(np.ravel(y) == self.label, column, **options)
+        return sign * metric(y, column, **{**options, "pos_label": self.label})

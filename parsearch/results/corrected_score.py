@@ -14,11 +14,10 @@ import numpy as np
 from scipy import sparse
 
 from parsearch.core.records import Array
-from parsearch.results.measures import Measure, Scores
+from parsearch.metrics.bootstrap import ScoreResamples, percentile_interval
+from parsearch.results.out_of_fold_scorer import OutOfFoldScorer
 from parsearch.tracking.predictions import methods_of
 
-# Rows past this number are resampled in random bundles, which leaves the variance of a mean as it is.
-_MAX_UNITS = 1000
 # Over resamples, a score on the rows left out has e - 1 times the variance of a score on all rows.
 _LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
 # Each row also trains the models that test the others. So luck sets candidates apart with between once and
@@ -59,39 +58,24 @@ class CorrectedScore:
         )
 
 
-def draw(n_units: int, n_resamples: int, random: np.random.RandomState) -> Array:
-    """How many times each resample holds each unit."""
-    if n_units < 2:
-        raise ValueError("A bootstrap needs at least two rows, groups or folds to draw from.")
-    return random.multinomial(n_units, np.full(n_units, 1 / n_units), n_resamples).astype(float)
-
-
-def units_of(measure: Measure, random: np.random.RandomState) -> Array:
-    """Number what is drawn. Repeated tests of a row, and the rows of a group, are drawn together."""
-    tested = measure.tested
-    groups = tested.truth.groups
-    units = np.unique(tested.rows if groups is None else groups[tested.rows], return_inverse=True)[1]
-    return random.permutation(units.max() + 1)[units] % _MAX_UNITS
-
-
-def by_rows(measure: Measure, candidates: Sequence[int], units: Array) -> Iterator[tuple[int, Scores]]:
+def by_rows(scorer: OutOfFoldScorer, candidates: Sequence[int], units: Array) -> Iterator[tuple[int, ScoreResamples]]:
     """Each candidate's scoring of resamples, on the scale of its mean over folds."""
-    tested = measure.tested
+    tested = scorer.tested
     each_fold = sparse.eye_array(len(tested.folds), format="csr")
-    for candidate, method, response in tested.of(candidates, methods_of(measure.scorer), measure.labels):
-        quick, (resampled, by_fold) = measure.over(method, response, units, tested.fold_of)
+    for candidate, method, response in tested.of(candidates, methods_of(scorer.scorer), scorer.labels):
+        summed, (resampled, by_fold) = scorer.over(method, response, units, tested.fold_of)
         # A pooled R² or F1 is not the mean of the folds' own, and the search chose by that mean.
         shift = np.nan_to_num(by_fold(each_fold).mean() - resampled(np.ones((1, units.max() + 1)))[0])
-        ceiling = max(measure.scorer._sign, 0) if quick else np.inf
+        ceiling = max(scorer.sign, 0) if summed else np.inf
         yield candidate, _shifted(resampled, shift, ceiling)
 
 
-def _shifted(scores: Scores, shift: float, ceiling: float) -> Scores:
+def _shifted(scores: ScoreResamples, shift: float, ceiling: float) -> ScoreResamples:
     return lambda draws: np.minimum(scores(draws) + shift, ceiling)
 
 
-def by_folds(table: Array, candidates: Sequence[int]) -> Iterator[tuple[int, Scores]]:
-    def mean_of(scores: Array) -> Scores:
+def by_folds(table: Array, candidates: Sequence[int]) -> Iterator[tuple[int, ScoreResamples]]:
+    def mean_of(scores: Array) -> ScoreResamples:
         return lambda draws: draws @ scores / draws.sum(axis=1)
 
     return ((candidate, mean_of(table[candidate])) for candidate in candidates)
@@ -109,7 +93,7 @@ class ResampledWinners:
         self._means: list[float] = []
         self._noise = np.zeros((2, len(draws)))
 
-    def enter(self, candidate: int, scores: Scores) -> None:
+    def enter(self, candidate: int, scores: ScoreResamples) -> None:
         drawn = scores(self._draws)
         known = np.isfinite(drawn)
         if not known.any():
@@ -132,8 +116,8 @@ class ResampledWinners:
                 "The metric is undefined on most resamples of the tested rows. There are too few."
             )
         estimate = float(scores.mean())
-        reach = np.quantile(scores, [(1 - confidence) / 2, (1 + confidence) / 2]) - estimate
-        low, high = reach * self._narrowing(scores.std() / _LEFT_OUT_SPREAD) / _LEFT_OUT_SPREAD
+        offsets = percentile_interval(scores, confidence) - estimate
+        low, high = offsets * self._narrowing(scores.std() / _LEFT_OUT_SPREAD) / _LEFT_OUT_SPREAD
         return estimate, estimate + min(float(low), 0), estimate + max(float(high), 0)
 
     def _narrowing(self, single: float) -> float:
@@ -152,11 +136,11 @@ class ResampledWinners:
 
 
 def corrected(
-    candidates: Iterable[tuple[int, Scores]], draws: Array, confidence: float
+    candidates: Iterable[tuple[int, ScoreResamples]], draws: Array, confidence: float
 ) -> tuple[float, float, float]:
-    contest = ResampledWinners(draws)
+    winners = ResampledWinners(draws)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Some resamples lack a class. The search's folds have had their say.
+        warnings.simplefilter("ignore")  # Some resamples lack a class. The search has warned of its own folds.
         for candidate, scores in candidates:
-            contest.enter(candidate, scores)
-    return contest.interval(confidence)
+            winners.enter(candidate, scores)
+    return winners.interval(confidence)

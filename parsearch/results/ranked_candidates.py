@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 from sklearn.base import is_classifier
 
+from parsearch.metrics.bootstrap import draw_resamples
 from parsearch._compat.sklearn import MetricScorer
 from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
 from parsearch.metrics.deciding_metric import named_metric
 from parsearch.results import corrected_score
-from parsearch.results.measures import Measure, metric_scorer
+from parsearch.results.out_of_fold_scorer import OutOfFoldScorer, metric_scorer
 from parsearch.results.out_of_fold import FitInputs, Predictions
 from parsearch.results.ranking import require_any
 from parsearch.results.search_result import SearchResult
@@ -45,21 +46,21 @@ class RankedCandidates:
     def predictions(self, inputs: FitInputs | None) -> Predictions:
         return Predictions(self.result, self.result.rounds[self.ranked[0]], inputs)
 
-    def measure(self, inputs: FitInputs | None) -> Measure | None:
+    def measure(self, inputs: FitInputs | None) -> OutOfFoldScorer | None:
         """None where only the scores of whole folds can be resampled."""
         store = self.result.require_details().predictions
         if self.scorer is None or (is_classifier(self.best) and not store.classified):
             return None
         tested = self.predictions(inputs)
-        return Measure(self.scorer, tested, tested.labels(self.best))
+        return OutOfFoldScorer(self.scorer, tested, tested.labels(self.best))
 
     def resampled(self, inputs: FitInputs | None) -> Array:
         """Each candidate's score on resamples of the tested rows, for a search with no folds to compare."""
         measure, random = self.measure(inputs), np.random.RandomState(0)
         if measure is None:
             raise ValueError("One split and a scorer that needs the model give no standard error.")
-        units = corrected_score.units_of(measure, random)
-        draws = corrected_score.draw(units.max() + 1, RESAMPLES, random)
+        units = measure.units(random)
+        draws = draw_resamples(units.max() + 1, RESAMPLES, random)
         scores = {
             index: each(draws)
             for index, each in corrected_score.by_rows(measure, self.ranked.tolist(), units)

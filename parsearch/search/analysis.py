@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
+from parsearch.metrics.bootstrap import draw_resamples
 from parsearch._compat.sklearn import Interval, validate_parameter_constraints
 from parsearch.core import specs
 from parsearch.core.history import History
@@ -197,11 +198,11 @@ class AnalysisMixin:
             resampled, count = "folds", candidates.scores.shape[1]
             scorings = corrected_score.by_folds(candidates.scores, ranked)
         else:
-            units = corrected_score.units_of(measure, random)
+            units = measure.units(random)
             resampled, count = "rows" if measure.tested.truth.groups is None else "groups", units.max() + 1
             scorings = corrected_score.by_rows(measure, ranked, units)
         bounds = corrected_score.corrected(
-            scorings, corrected_score.draw(count, n_resamples, random), confidence
+            scorings, draw_resamples(count, n_resamples, random), confidence
         )
         best = float(candidates.scores[ranked[0]].mean())
         return corrected_score.CorrectedScore(*bounds, best, confidence, len(ranked), resampled)

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn import metrics
 
 from parsearch.core.records import Array
-from parsearch.metrics.class_counts import ClassCounts
+from parsearch.metrics.class_counts import ClassCounts, confusion_matrix
+from parsearch.metrics.summary import BY_CLASS, averaged_summary, class_summary, regression_summary
 from parsearch.metrics.labels import column_of, encode
 from parsearch.tracking.predictions import rows_tested
 from parsearch.validation.folds import Folded
@@ -19,12 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_BY_CLASS = ("precision", "recall", "f1")
-REGRESSION_METRICS = {
-    "r2": metrics.r2_score,
-    "mae": metrics.mean_absolute_error,
-    "rmse": metrics.root_mean_squared_error,
-}
 _MAX_FOLDS_SHOWN = 6
 _MAX_LABELS_SHOWN = 12
 _MAX_CLASSES_LISTED = 30
@@ -68,9 +63,9 @@ class Evaluation:
         self._weights = None if weights is None else weights[self.rows]
         self._parts = np.split(np.argsort(order), np.cumsum([len(part) for part in parts])[:-1])
 
-        each = [self._measure(part) for part in self._parts]
+        each = [self._summary(part) for part in self._parts]
         self.scores = {name: np.array([scores[name] for scores in each]) for name in each[0]}
-        self.pooled = self._measure(np.arange(len(self.rows)))
+        self.pooled = self._summary(np.arange(len(self.rows)))
         for name in folded.metrics:
             self.scores[name] = np.array([outcome.scores[name] for outcome in folded.outcomes])
         if pos_label is not None and pos_label not in self.predictions:
@@ -85,52 +80,44 @@ class Evaluation:
             raise AttributeError("A regression has no classes, and so no confusion matrix.")
         return encode(self.actual, self.labels), encode(self.predictions, self.labels)
 
-    def _counted(self, part: Any) -> tuple[Array, Array, Array | None, int]:
+    def _encoded(self, part: Array | slice) -> tuple[Array, Array, Array | None, int]:
         actual, predicted = self._codes
         weights = None if self._weights is None else self._weights[part]
         return actual[part], predicted[part], weights, np.size(self.labels)  # type: ignore[arg-type]
 
-    def _measure(self, part: Array) -> dict[str, float]:
+    def _summary(self, part: Array) -> dict[str, float]:
         if self.labels is None:
             weights = None if self._weights is None else self._weights[part]
-            return {
-                name: float(metric(self.actual[part], self.predictions[part], sample_weight=weights))
-                for name, metric in REGRESSION_METRICS.items()
-            }
-        tallies = ClassCounts.of(*self._counted(part))
-        scores = {"accuracy": tallies.accuracy()}
-        for name in _BY_CLASS:
-            if self.pos_label is None:
-                scores[name] = tallies.averaged(name, "macro")
-            else:
-                scores[name] = tallies.by_class(name)[self.labels.tolist().index(self.pos_label)]
+            return regression_summary(self.actual[part], self.predictions[part], weights)
+        counts = ClassCounts.of(*self._encoded(part))
+        scores = {"accuracy": float(counts.accuracy())}
+        if self.pos_label is None:
+            scores |= averaged_summary(counts, "macro", "")
+        else:
+            scores |= class_summary(counts, self.labels.tolist().index(self.pos_label))
         if self.pos_label is None or len(self.labels) > 2:
             for average in ("macro", "weighted"):
-                scores.update({f"{name}_{average}": tallies.averaged(name, average) for name in _BY_CLASS})
-        return {name: float(score) for name, score in scores.items()}
-
-    def _matrix(self, part: Any) -> Array:
-        actual, predicted, weights, size = self._counted(part)
-        return np.bincount(actual * size + predicted, weights, size**2).reshape(size, size)
+                scores |= averaged_summary(counts, average, f"_{average}")
+        return scores
 
     @property
     def confusion_matrix(self) -> Array:
         """Counts over all folds, with a row for each true class and a column for each predicted one."""
-        return self._matrix(slice(None))
+        return confusion_matrix(*self._encoded(slice(None)))
 
     @property
     def confusion_matrices(self) -> Array:
         """The confusion matrix of each fold."""
-        return np.array([self._matrix(part) for part in self._parts])
+        return np.array([confusion_matrix(*self._encoded(part)) for part in self._parts])
 
     @property
     def per_class(self) -> "pd.DataFrame":
         """Each class's pooled precision, recall, F1 and support."""
         import pandas as pd
 
-        tallies = ClassCounts.of(*self._counted(slice(None)))
-        columns = {name: tallies.by_class(name) for name in _BY_CLASS}
-        return pd.DataFrame({**columns, "support": tallies.actual}, index=self.labels)
+        counts = ClassCounts.of(*self._encoded(slice(None)))
+        columns = {name: counts.by_class(name) for name in BY_CLASS}
+        return pd.DataFrame({**columns, "support": counts.actual}, index=self.labels)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each metric, with its mean, standard deviation, pooled value and value on each fold."""
@@ -165,11 +152,11 @@ class Evaluation:
             return [(title, table)]
         if self.pos_label is None:
             title += ". Precision, recall and f1 are means over the classes"
-            table = table.drop([f"{name}_macro" for name in _BY_CLASS])
+            table = table.drop([f"{name}_macro" for name in BY_CLASS])
         else:
             title += f". The positive class is {visible(repr(self.pos_label), 40)}"
         names, classes = [visible(label, 24) for label in self.labels], self.per_class
-        listed = classes.assign(**{name: classes[name].map(number) for name in _BY_CLASS}).set_axis(names)
+        listed = classes.assign(**{name: classes[name].map(number) for name in BY_CLASS}).set_axis(names)
         if len(names) > _MAX_CLASSES_LISTED:
             worst = listed.iloc[np.argsort(classes["f1"].to_numpy(), kind="stable")[:_MAX_LABELS_SHOWN]]
             return [(title, table), (f"The weakest of {len(names):,} classes (all are in per_class)", worst)]

@@ -287,7 +287,7 @@ def test_a_journals_report_keeps_apart_candidates_that_read_alike(here):
 
 @pytest.mark.parametrize("version", [(1, 7), VERSION])
 def test_giving_the_winner_probabilities_keeps_its_class_weights(here, monkeypatch, version):
-    monkeypatch.setattr("parsearch.cli.holdout.VERSION", version)
+    monkeypatch.setattr("parsearch.automl.calibration.VERSION", version)
     random = np.random.default_rng(0)
     rare = random.random(600) < 0.08
     pd.DataFrame({"size": random.normal(1.5 * rare), "rare": rare}).to_csv("rare.csv", index=False)

@@ -1,0 +1,28 @@
+"""Fit the winner through the engine, so that a crash or a hang is an error like any other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from parsearch.automl.calibration import N_FOLDS, calibrated
+from parsearch.automl.splitting import Rows
+from parsearch.cli.searching import Plan
+from parsearch.planning.job import Job
+from parsearch.runtime.refit import refit
+from parsearch.runtime.settings import Settings
+
+
+def fit_winner(plan: Plan, params: Mapping[str, Any], rows: Rows) -> Pipeline:
+    """Fit on this machine. A classifier that has only ``decision_function`` learns probabilities too."""
+    problem, pipeline = plan.problem, plan.pipeline(params)
+    chosen = pipeline[-1]
+    pipeline.set_params(model=calibrated(chosen, problem, rows))
+    job = Job(pipeline, *problem.rows(rows), error_score="raise", seed=problem.seed)
+    settings = Settings(n_jobs=plan.settings.jobs, fit_timeout=plan.settings.fit_timeout, progress=False)
+    (outcome,) = refit(job, settings, [{}])
+    model: Pipeline = outcome.model
+    if pipeline[-1] is not chosen:
+        # The folds name these rows, and the saved model may be fitted again on others.
+        model.set_params(model__cv=N_FOLDS)
+    return model
