@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, Stratified
 from parsearch._compat.sklearn import VERSION
 from parsearch.automl.problem import Problem
 from parsearch.automl.splitting import MAX_STRATIFIED_GROUPS, Rows
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 
 N_FOLDS = 3
 

@@ -111,7 +111,12 @@ def split_by_time(times: pd.Series, holdout: float, folds: int) -> TableSplit:
     cuts = [(np.arange(start), np.arange(start, stop)) for start, stop in pairwise([*sorted(starts), end])]
     blocks = np.arange(len(order) - end) * _TIME_BLOCKS // (len(order) - end)
     return TableSplit(
-        order[:end], order[end:], cuts, blocks, f"by time ({times.name}), with the latest rows held out", by_time=True
+        order[:end],
+        order[end:],
+        cuts,
+        blocks,
+        f"by time ({times.name}), with the latest rows held out",
+        by_time=True,
     )
 
 

@@ -8,6 +8,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from parsearch.tables.errors import InputError, counted, listing, quoted, unknown
 from parsearch.tables.options import Column, plain_name
+from parsearch.tracking.predictions import methods_of
 
 Task = Literal["classification", "regression"]
 
@@ -32,7 +33,7 @@ def metric_task(scoring: str) -> Task:
 
 
 def needs_probabilities(scoring: str) -> bool:
-    return get_scorer(scoring)._response_method == "predict_proba"
+    return methods_of(get_scorer(scoring)) == ("predict_proba",)
 
 
 def choose_task(column: Column, values: pd.Series, asked: Task | None) -> tuple[Task, str]:

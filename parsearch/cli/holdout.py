@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from parsearch._compat.scorers import response_method_of
 from parsearch.automl.problem import Problem
 from parsearch.automl.target import BINARY_METRICS
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
 from parsearch.metrics.bootstrap import draw_resamples, number_units, percentile_interval
 from parsearch.metrics.class_counts import ClassCounts, confusion_matrix

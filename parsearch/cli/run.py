@@ -21,8 +21,8 @@ from parsearch.automl.families import choose_families
 from parsearch.automl.problem import Question, pose_problem
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
-from parsearch.cli.folder import RunFolder, default_folder, identify
 from parsearch.cli.final_fit import fit_winner
+from parsearch.cli.folder import RunFolder, default_folder, identify
 from parsearch.cli.holdout import score_holdout
 from parsearch.cli.output import Terminal, replacing, write_csv
 from parsearch.cli.own_models import build_models

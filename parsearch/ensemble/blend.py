@@ -16,8 +16,8 @@ from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import last_step
 from parsearch.metrics.labels import column_of, encode
 from parsearch.metrics.replay import all_columns
-from parsearch.results.out_of_fold_scorer import OutOfFoldScorer
 from parsearch.results.out_of_fold import WORKING_BYTES, FitInputs
+from parsearch.results.out_of_fold_scorer import OutOfFoldScorer
 from parsearch.results.ranked_candidates import RankedCandidates
 from parsearch.runtime.refit import refit
 from parsearch.tracking.predictions import methods_of

@@ -4,7 +4,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 
 
 def all_columns(probabilities: Array) -> Array:

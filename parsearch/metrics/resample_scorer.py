@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from parsearch._compat.scorers import MetricScorer, scorer_parts
-from parsearch.core.records import Array, Estimator, Scorer
+from parsearch.core.protocols import Estimator, Scorer
+from parsearch.core.records import Array
 from parsearch.metrics.bootstrap import ScoreResamples
 from parsearch.metrics.class_counts import ClassCounts
 from parsearch.metrics.labels import encode

@@ -58,7 +58,9 @@ class CorrectedScore:
         )
 
 
-def by_rows(scorer: OutOfFoldScorer, candidates: Sequence[int], units: Array) -> Iterator[tuple[int, ScoreResamples]]:
+def by_rows(
+    scorer: OutOfFoldScorer, candidates: Sequence[int], units: Array
+) -> Iterator[tuple[int, ScoreResamples]]:
     """Each candidate's scoring of resamples, on the scale of its mean over folds."""
     tested = scorer.tested
     each_fold = sparse.eye_array(len(tested.folds), format="csr")
@@ -140,7 +142,9 @@ def corrected(
 ) -> tuple[float, float, float]:
     winners = ResampledWinners(draws)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Some resamples lack a class. The search has warned of its own folds.
+        warnings.simplefilter(
+            "ignore"
+        )  # Some resamples lack a class. The search has warned of its own folds.
         for candidate, scores in candidates:
             winners.enter(candidate, scores)
     return winners.interval(confidence)

@@ -5,7 +5,8 @@ from scipy import sparse
 from sklearn.metrics import get_scorer
 
 from parsearch._compat.scorers import PassthroughScorer, scorer_parts
-from parsearch.core.records import Array, Estimator, Scorer
+from parsearch.core.protocols import Estimator, Scorer
+from parsearch.core.records import Array
 from parsearch.core.specs import last_step
 from parsearch.metrics.bootstrap import number_units
 from parsearch.metrics.default_metric import default_metric

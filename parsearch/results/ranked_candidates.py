@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from parsearch.metrics.bootstrap import draw_resamples
 from parsearch._compat.sklearn import MetricScorer
 from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
+from parsearch.metrics.bootstrap import draw_resamples
 from parsearch.metrics.deciding_metric import named_metric
 from parsearch.results import corrected_score
-from parsearch.results.out_of_fold_scorer import OutOfFoldScorer, metric_scorer
 from parsearch.results.out_of_fold import FitInputs, Predictions
+from parsearch.results.out_of_fold_scorer import OutOfFoldScorer, metric_scorer
 from parsearch.results.ranking import require_any
 from parsearch.results.search_result import SearchResult
 from parsearch.results.simplest import metric_among

@@ -11,12 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from parsearch.metrics.bootstrap import draw_resamples
 from parsearch._compat.sklearn import Interval, validate_parameter_constraints
 from parsearch.core import specs
 from parsearch.core.history import History
 from parsearch.core.records import Array, Estimator
 from parsearch.ensemble.blend import blend
+from parsearch.metrics.bootstrap import draw_resamples
 from parsearch.results import corrected_score
 from parsearch.results.out_of_fold import FitInputs, OutOfFold, PredictionStore, out_of_fold
 from parsearch.results.ranked_candidates import RESAMPLES, RankedCandidates
@@ -201,9 +201,7 @@ class AnalysisMixin:
             units = measure.units(random)
             resampled, count = "rows" if measure.tested.truth.groups is None else "groups", units.max() + 1
             scorings = corrected_score.by_rows(measure, ranked, units)
-        bounds = corrected_score.corrected(
-            scorings, draw_resamples(count, n_resamples, random), confidence
-        )
+        bounds = corrected_score.corrected(scorings, draw_resamples(count, n_resamples, random), confidence)
         best = float(candidates.scores[ranked[0]].mean())
         return corrected_score.CorrectedScore(*bounds, best, confidence, len(ranked), resampled)
 

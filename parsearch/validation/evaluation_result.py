@@ -6,12 +6,11 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn import metrics
 
 from parsearch.core.records import Array
 from parsearch.metrics.class_counts import ClassCounts, confusion_matrix
-from parsearch.metrics.summary import BY_CLASS, averaged_summary, class_summary, regression_summary
 from parsearch.metrics.labels import column_of, encode
+from parsearch.metrics.summary import BY_CLASS, averaged_summary, class_summary, regression_summary
 from parsearch.tracking.predictions import rows_tested
 from parsearch.validation.folds import Folded
 

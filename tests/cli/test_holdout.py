@@ -30,7 +30,9 @@ def run(tmp_path, monkeypatch):
 )
 def test_the_score_and_each_resample_are_scikit_learns(example, scoring, run, tmp_path, monkeypatch):
     def figures():
-        assert run(f"--example {example} --scoring {scoring} --model linear --n-iter 1 --jobs 1").exit_code == 0
+        assert (
+            run(f"--example {example} --scoring {scoring} --model linear --n-iter 1 --jobs 1").exit_code == 0
+        )
         found = json.loads((tmp_path / "out/summary.json").read_text())["holdout"]
         return [found["score"], found["baseline"], *found["interval"]]
 
@@ -64,7 +66,9 @@ def test_calibration_does_not_learn_from_the_other_rows_of_a_group(run):
     """The label is a coin toss for each group, so nothing can be known of a new one."""
     random = np.random.default_rng(0)
     groups = np.arange(120).repeat(6)
-    X = pd.DataFrame(random.normal(size=(120, 20))[groups] + random.normal(0, 0.01, (720, 20))).add_prefix("x")
+    X = pd.DataFrame(random.normal(size=(120, 20))[groups] + random.normal(0, 0.01, (720, 20))).add_prefix(
+        "x"
+    )
     X.assign(who=groups, label=random.integers(2, size=120)[groups]).to_csv("rows.csv", index=False)
     assert run("rows.csv --target label --group who --model svm --n-iter 1 --jobs 1").exit_code == 0
     model, held = joblib.load("out/model.joblib"), pd.read_csv("out/holdout.csv")
