@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from parsearch.automl.preparation import Preparation
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.spaces.axes import Range
 from parsearch.spaces.sampling import Dimensions, Grid, rounded_grid, rounded_sequence
 

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from parsearch.automl.candidates import Family
 from parsearch.automl.problem import Problem
 from parsearch.cli.settings import Bounds, OwnModel
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.spaces.axes import Range
 from parsearch.tables.errors import InputError, quoted, unknown
 

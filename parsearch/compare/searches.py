@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from parsearch.core import specs
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.search.base import Search
 from parsearch.search.bayes import BayesSearchCV
 from parsearch.search.grid import GridSearchCV, RandomizedSearchCV

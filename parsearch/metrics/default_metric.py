@@ -1,6 +1,6 @@
 """The metric that an estimator's own ``score`` computes."""
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 
 _BY_METHOD = {
     "sklearn.base.ClassifierMixin.score": "accuracy",

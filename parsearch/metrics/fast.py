@@ -109,33 +109,26 @@ def _ranked(target: Target, scores: Any, positive: int) -> tuple[Array, Array] |
         return None
     order = np.argsort(scores, kind="stable")[::-1]
     ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-    true_positives = np.cumsum(target.encoded[1][order] == positive, dtype=np.float64)[ends]
-    return true_positives, 1 + ends - true_positives
+    tp = np.cumsum(target.encoded[1][order] == positive, dtype=np.float64)[ends]
+    return tp, 1 + ends - tp
 
 
 def _roc_auc(target: Target, scores: Any) -> float | None:
     if (ranked := _ranked(target, scores, positive=1)) is None:
         return None
-    true_positives, false_positives = ranked
-    if len(true_positives) > 2:
-        corners = np.concatenate(
-            [[True], (np.diff(false_positives, 2) != 0) | (np.diff(true_positives, 2) != 0), [True]]
-        )
-        true_positives, false_positives = true_positives[corners], false_positives[corners]
-    return trapezoid(
-        np.append(0, true_positives) / true_positives[-1], np.append(0, false_positives) / false_positives[-1]
-    )
+    tp, fp = ranked
+    if len(tp) > 2:
+        corners = np.concatenate([[True], (np.diff(fp, 2) != 0) | (np.diff(tp, 2) != 0), [True]])
+        tp, fp = tp[corners], fp[corners]
+    return trapezoid(np.append(0, tp) / tp[-1], np.append(0, fp) / fp[-1])
 
 
 def _average_precision(target: Target, scores: Any, pos_label: Any = 1) -> float | None:
     labels = target.encoded[0].tolist()
     if pos_label not in labels or (ranked := _ranked(target, scores, labels.index(pos_label))) is None:
         return None
-    true_positives, false_positives = ranked
-    return -np.sum(
-        np.diff(np.append(true_positives[::-1] / true_positives[-1], 0.0))
-        * (true_positives / (true_positives + false_positives))[::-1]
-    )
+    tp, fp = ranked
+    return -np.sum(np.diff(np.append(tp[::-1] / tp[-1], 0.0)) * (tp / (tp + fp))[::-1])
 
 
 def _probabilities(target: Target, given: Any) -> Array | None:

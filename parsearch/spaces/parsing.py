@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from parsearch.core import specs
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 from parsearch.spaces.axes import Axis, Choice, Numbers, Quantiles, Range, is_number
 from parsearch.spaces.space import Space
 

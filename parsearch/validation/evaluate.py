@@ -15,7 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import has_fit_parameter
 
 from parsearch._compat.sklearn import BaseSearchCV, routing_enabled
-from parsearch.core.records import Array, Ask, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Ask
 from parsearch.metrics.labels import labels_of
 from parsearch.metrics.pos_label import position_of, with_pos_label
 from parsearch.planning.job import Job
