@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 # These are starts of module names. A model that has moved elsewhere is simply asked to predict.
+NEIGHBORS_CLASSIFIER = "sklearn.neighbors._classification"
 _BOOSTING = ("sklearn.ensemble._gb", "sklearn.ensemble._hist_gradient", "sklearn.ensemble._weight_boosting")
 #: Classifiers that predict the first of the likeliest classes.
 PREDICT_FIRST_LIKELIEST = ("sklearn.ensemble._forest", "sklearn.ensemble._bagging", "sklearn.tree._classes")
@@ -18,7 +19,7 @@ PREDICT_HIGHEST = {
         *_BOOSTING,
         "sklearn.linear_model._",
         "sklearn.naive_bayes",
-        "sklearn.neighbors._classification",
+        NEIGHBORS_CLASSIFIER,
         "sklearn.neural_network._",
         "lightgbm.",
         "xgboost.",

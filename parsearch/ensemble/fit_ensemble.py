@@ -13,6 +13,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
+from parsearch._compat.ensembles import encode_features, set_out_of_bag_score
+from parsearch._compat.estimators import validate_params
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator, UntypedEstimator
 from parsearch.core.remote import RemoteData
@@ -154,7 +156,7 @@ def fit_members(
     model: UntypedEstimator, plain: Any, X: Any, y: Any, params: Mapping[str, Any], settings: Settings
 ) -> None:
     """Fit ``model`` in place, as its scikit-learn class ``plain`` would."""
-    model._validate_params()
+    validate_params(model)
     if not adds_members(model):
         plain.fit(model, X.load() if isinstance(X, RemoteData) else X, y, **params)
         return
@@ -190,7 +192,7 @@ def _out_of_bag(
     if not hasattr(model, "bootstrap_features"):
         scored = specs.replaced(model, warm_start=True)
         if getattr(model, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
-            scored.categorical_features, X = None, model._validate_X_predict(X)
+            scored.categorical_features, X = None, encode_features(model, X)
         with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
             warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
             scored.fit(X, y, **params)
@@ -200,7 +202,7 @@ def _out_of_bag(
         )
         options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
         X, y = validate_data(scored, X, y, reset=False, multi_output=True, **options)
-        scored._set_oob_score(X, scored._validate_y(y.ravel() if y.shape[1:] == (1,) else y))
+        set_out_of_bag_score(scored, X, y.ravel() if y.shape[1:] == (1,) else y)
     return {
         name: value for name, value in vars(scored).items() if name.startswith("oob_") and name.endswith("_")
     }

@@ -15,6 +15,8 @@ import numpy as np
 import sklearn
 from sklearn.utils import check_random_state
 
+from parsearch._compat.ensembles import SEEDS, member_template
+from parsearch._compat.estimators import validate_params
 from parsearch.core import specs
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.remote import RemoteData
@@ -69,16 +71,16 @@ class _SliceTrainer:
         return (
             attributes
             if part.start == 0
-            else {name: attributes[name] for name in attributes.keys() & {*_MEMBER_LISTS, "_seeds", "_raw"}}
+            else {name: attributes[name] for name in attributes.keys() & {*_MEMBER_LISTS, SEEDS, "_raw"}}
         )
 
 
 def _fit(model: UntypedEstimator, X: Any, y: Any, params: Mapping[str, Any]) -> UntypedEstimator:
-    member = model._get_estimator() if hasattr(model, "_get_estimator") else None
+    member = member_template(model)
     if member is None or not specs.is_simple(member):
         return model.fit(X, y, **params)
     # Every member has the same parameters, and checking them takes as long as growing a small tree.
-    member._validate_params()
+    validate_params(member)
     with sklearn.config_context(skip_parameter_validation=True):
         return model.fit(X, y, **params)
 
@@ -105,7 +107,7 @@ def fit_in_slices(
     """Fit ``model`` in place as ``sklearn_class`` would, but for the out-of-bag score."""
     if model.n_estimators > MAX_MEMBERS:
         raise ValueError(f"n_estimators={model.n_estimators:,} is past the limit of {MAX_MEMBERS:,} members.")
-    own = {name: getattr(model, name) for name in sklearn_class._get_param_names()}  # type: ignore[attr-defined]
+    own = {name: getattr(model, name) for name in specs.parameters(sklearn_class())}
     seeded = isinstance(model.random_state, Integral)
     own.update(
         oob_score=False, warm_start=False, n_jobs=1, random_state=model.random_state if seeded else None
@@ -139,11 +141,14 @@ def fit_in_slices(
     parts = map_slices(trainer, X, bounds, settings, draw)
     if len({"_raw" in part for part in parts}) > 1:  # Only some samples held what an array cannot.
         parts = map_slices(replace(trainer, raw=True), X, bounds, settings, draw)
+    if len(parts) > 1 and "estimators_features_" in parts[0] and SEEDS not in parts[0]:
+        # Slices of bagging cannot be joined without their seeds, if scikit-learn keeps those elsewhere.
+        parts = map_slices(trainer, X, lambda slots: equal_slices(count, 1), settings, draw)
     attributes = dict(parts[0])
     for name in attributes.keys() & _MEMBER_LISTS:
         attributes[name] = [*_existing(model, name), *(item for part in parts for item in part[name])]
-    if "_seeds" in attributes:
-        attributes["_seeds"] = np.concatenate([part["_seeds"] for part in parts])
+    if SEEDS in attributes:
+        attributes[SEEDS] = np.concatenate([part[SEEDS] for part in parts])
     if model.estimator is not None:
         attributes["estimator_"] = model.estimator
     for name in [name for name in vars(model) if name == "_raw" or (name.endswith("_") and name[0] != "_")]:

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import process_routing
 
+from parsearch._compat.ensembles import encode_target, member_template, new_members
 from parsearch._compat.sklearn import count_rows, slice_parameters, take
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
@@ -59,10 +60,9 @@ def fit_on_raw_rows(model: UntypedEstimator, X: Any, y: Any, params: Mapping[str
     drawn = replaced(model, estimator=_NoOpEstimator(), n_jobs=1).fit(
         row_numbers(X), y, sample_weight=weights
     )
-    drawn.estimator_, drawn._raw, y = model._get_estimator(), True, drawn._validate_y(np.asarray(y))
+    drawn.estimator_, drawn._raw, y = member_template(model), True, encode_target(drawn, np.asarray(y))
     drawn.estimators_ = []
-    for seed, (features, rows) in zip(drawn._seeds, drawn._get_estimators_indices(), strict=True):
-        member = drawn._make_estimator(random_state=seed)
+    for member, features, rows in new_members(drawn):
         member.fit(_select(X, rows, features), y[rows], **slice_parameters(X, routed, rows))
     if is_frame(X) and all(isinstance(name, str) for name in X.columns):
         drawn.feature_names_in_ = np.array(X.columns, dtype=object)

@@ -1,11 +1,12 @@
 """The metric that an estimator's own ``score`` computes."""
 
+from parsearch._compat.estimators import NEIGHBORS_CLASSIFIER
 from parsearch.core.protocols import Estimator
 
 _BY_METHOD = {
     "sklearn.base.ClassifierMixin.score": "accuracy",
     "sklearn.dummy.DummyClassifier.score": "accuracy",
-    "sklearn.neighbors._classification.KNeighborsClassifier.score": "accuracy",
+    f"{NEIGHBORS_CLASSIFIER}.KNeighborsClassifier.score": "accuracy",
     "sklearn.base.RegressorMixin.score": "r2",
     "sklearn.dummy.DummyRegressor.score": "r2",
 }

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from parsearch._compat.scorers import scorer_parts
 from parsearch.core.records import Array, Ask, Fold, Outcome, positions
 
 #: The most that a search keeps of predictions, and again of confusion matrices.
@@ -31,8 +32,8 @@ class KeepPredictions(Ask):
 
 def methods_of(scorer: Any) -> tuple[str, ...]:
     """The methods that a scorer can read, in its order of preference."""
-    methods = getattr(scorer, "_response_method", "predict")
-    return (methods,) if isinstance(methods, str) else tuple(methods)
+    parts = scorer_parts(scorer)
+    return ("predict",) if parts is None else parts.methods
 
 
 def rows_tested(folds: Sequence[Fold]) -> Array:

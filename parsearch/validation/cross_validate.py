@@ -17,7 +17,7 @@ from parsearch._compat.sklearn import (
     count_rows,
     report_fit_failures,
     routing_enabled,
-    validate_parameter_constraints,
+    validate_arguments,
 )
 from parsearch.core.records import Ask, Estimator
 from parsearch.metrics.pos_label import with_pos_label
@@ -37,7 +37,7 @@ class Routes:
 
 def check_arguments(name: str, arguments: Mapping[str, Any]) -> Settings:
     """Validate a function's ``locals()`` as scikit-learn's function of that name would, and ours too."""
-    validate_parameter_constraints(getattr(model_selection, name)._skl_parameter_constraints, arguments, name)
+    validate_arguments(getattr(model_selection, name), arguments)
     return settings_among(name, arguments)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
+from parsearch._compat.estimators import validate_params
 from parsearch._compat.sklearn import slice_parameters, take
 from parsearch.core import specs
 from parsearch.core.keys import digest
@@ -181,7 +182,7 @@ class StageTraining:
     def branch(self, whole: UntypedEstimator, index: int, X: Any, name: str, key: Hashable) -> Variant:
         path, spec = specs.stages(whole, name)[index]
         if specs.is_native(spec):
-            spec._validate_params()
+            validate_params(spec)
         seed = digest(self.stage.family, path)
         inner = StageTraining(
             self._context,

@@ -34,7 +34,7 @@ _MAX_PRODUCT = 1e5
 _MAX_FEATURES_TO_MULTIPLY_AGAIN = 100
 _BLOCK_ENTRIES = 2**16
 _OUTPUT_TOLERANCE = 0.02
-_SHARE_ACROSS = 0.03
+_MAX_FRACTION_APART = 0.03
 
 
 class SharedKernel(SharingRule):
@@ -51,7 +51,7 @@ class SharedKernel(SharingRule):
             apart = np.abs(derived - plain) > _OUTPUT_TOLERANCE * max(np.abs(plain).max(), 1)
         else:
             apart = derived != plain
-        return bool(apart.sum() <= max(_SHARE_ACROSS * apart.size, 1))
+        return bool(apart.sum() <= max(_MAX_FRACTION_APART * apart.size, 1))
 
     def applies(self, estimator: Estimator) -> bool:
         """Rounding decides where the solver ends if the problem is not convex, or if it is cut short."""
