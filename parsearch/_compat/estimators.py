@@ -42,6 +42,11 @@ def has_callbacks(estimator: object) -> bool:
     return hasattr(estimator, "_skl_callbacks")
 
 
+def may_have_callbacks(context: object) -> bool:
+    """False only if a callback context is known to have nobody to tell."""
+    return bool(getattr(context, "_callbacks", True))
+
+
 class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: object, copy: bool = True) -> object:
         return X

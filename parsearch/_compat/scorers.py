@@ -43,6 +43,16 @@ class ScorerParts(NamedTuple):
     methods: tuple[str, ...]
 
 
+class UncachedScorer(MetricScorer):
+    """A base for a scorer that must not use the responses that the scorers of a multi-metric search share."""
+
+    def score_alone(self, estimator: Any, X: Any, y: Any, **params: Any) -> float:
+        raise NotImplementedError
+
+    def _score(self, shared_responses: object, estimator: Any, X: Any, y: Any, **params: Any) -> float:
+        return self.score_alone(estimator, X, y, **params)
+
+
 def scorer_parts(scorer: Any) -> ScorerParts | None:
     """None for any scorer but those of ``make_scorer``, and if their attributes have changed."""
     if not (_HAS_METHODS and isinstance(scorer, MetricScorer)):

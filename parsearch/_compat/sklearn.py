@@ -13,10 +13,6 @@ from sklearn.model_selection._search import BaseSearchCV as BaseSearchCV
 from sklearn.utils import get_tags, indexable
 
 from parsearch._compat.lookup import Function, fallback_for, find
-from parsearch._compat.scorers import MetricScorer as MetricScorer
-from parsearch._compat.scorers import MultimetricScorer as MultimetricScorer
-from parsearch._compat.scorers import PassthroughScorer as PassthroughScorer
-from parsearch._compat.scorers import response_method_of as response_method_of
 
 __all__ = ["successive_halving"]
 

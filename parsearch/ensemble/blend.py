@@ -10,7 +10,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils import Bunch
 
-from parsearch._compat.sklearn import MetricScorer
+from parsearch._compat.scorers import scorer_parts, with_options
 from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
 from parsearch.core.specs import last_step
@@ -137,7 +137,8 @@ def _coded(spec: Estimator, labels: Array) -> dict[str, Any]:
             changes[name] = {codes[label]: weight for label, weight in value.items() if label in codes}
         elif name.endswith("pos_label") and value in codes:
             changes[name] = codes[value]
-        elif isinstance(value, MetricScorer) and value._kwargs.get("pos_label") in codes:
-            options = {**value._kwargs, "pos_label": codes[value._kwargs["pos_label"]]}
-            changes[name] = specs.replaced(value, _kwargs=options)
+        elif (parts := scorer_parts(value)) and parts.options.get("pos_label") in codes:
+            changes[name] = with_options(
+                value, {**parts.options, "pos_label": codes[parts.options["pos_label"]]}
+            )
     return changes

@@ -9,6 +9,7 @@ from parsearch._compat.scorers import (
     MetricScorer,
     MultimetricScorer,
     ScorerParts,
+    UncachedScorer,
     named_scorers,
     response_method_of,
     scorer_parts,
@@ -74,7 +75,7 @@ def _parts(scorer: object) -> ScorerParts:
     return parts
 
 
-class AgainstRest(MetricScorer):
+class AgainstRest(UncachedScorer):
     """Scores one class's column of the probabilities or decisions.
 
     It keeps out of the responses that the scorers of a multi-metric search share: they are stored with no
@@ -93,9 +94,7 @@ class AgainstRest(MetricScorer):
         made.__dict__.update(vars(scorer), label=label, as_flags=as_flags)
         return made
 
-    def _score(
-        self, shared_responses: Any, estimator: UntypedEstimator, X: Any, y: Any, **params: Any
-    ) -> float:
+    def score_alone(self, estimator: UntypedEstimator, X: Any, y: Any, **params: Any) -> float:
         metric, options, sign, methods = _parts(self)
         method = response_method_of(estimator, methods)
         response, position = np.asarray(method(X)), position_of(self.label, np.asarray(estimator.classes_))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from parsearch._compat.sklearn import MetricScorer
+from parsearch._compat.scorers import MetricScorer
 from parsearch.core import specs
 from parsearch.core.records import Array, Estimator
 from parsearch.metrics.bootstrap import draw_resamples

@@ -11,7 +11,8 @@ from typing import Any, Self
 import cloudpickle
 import numpy as np
 
-from parsearch._compat.sklearn import MultimetricScorer, count_rows
+from parsearch._compat.scorers import MultimetricScorer
+from parsearch._compat.sklearn import count_rows
 from parsearch.core.history import History
 from parsearch.core.records import REFIT, Candidate, Fold, Outcome, RepeatedFold, cv_fold
 from parsearch.core.strategy import Strategy

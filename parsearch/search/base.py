@@ -19,7 +19,8 @@ from typing import Any, ClassVar, Self
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 
-from parsearch._compat.sklearn import BaseSearchCV, MultimetricScorer, fit_context, slice_parameters
+from parsearch._compat.scorers import MultimetricScorer
+from parsearch._compat.sklearn import BaseSearchCV, fit_context, slice_parameters
 from parsearch.core.records import Ask, Candidate, Outcome, Request
 from parsearch.core.specs import replaced
 from parsearch.core.strategy import Strategy

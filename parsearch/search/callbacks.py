@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from parsearch._compat.estimators import may_have_callbacks
 from parsearch.core.records import REFIT, FoldId
 
 Hooks = tuple[BaseEstimator, Mapping[FoldId, Any]]
@@ -38,7 +39,7 @@ class CallbackTask:
 
     @property
     def has_callbacks(self) -> bool:
-        return self.context is not None and bool(self.context._callbacks)
+        return self.context is not None and may_have_callbacks(self.context)
 
     def evaluation_hooks(self, folds: Sequence[int], position: int) -> Hooks | None:
         """What the workers need to report the fits of the task's candidate at ``position``."""

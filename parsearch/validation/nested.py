@@ -15,6 +15,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, clone
 
+from parsearch._compat.estimators import has_callbacks
 from parsearch._compat.sklearn import count_rows, slice_parameters, split_rows
 from parsearch.core.records import Array, Candidate, Estimator, Fold, positions
 from parsearch.core.remote import RemoteData
@@ -79,7 +80,7 @@ def inner_session(job: Job, settings: Settings) -> Session | None:
     apart = search.time_budget is not None or (isinstance(search.error_score, str) and not job.raises)
     own_fit = not type(search).fit.__module__.startswith("parsearch.") or search._has_own_run_search()
     # These would need the data or the callbacks of each outer fold on the caller.
-    needs_data = getattr(search, "fit_params", None) or hasattr(job.estimator, "_skl_callbacks")
+    needs_data = getattr(search, "fit_params", None) or has_callbacks(job.estimator)
     if apart or own_fit or needs_data:
         return None
     try:

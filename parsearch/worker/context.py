@@ -101,9 +101,9 @@ class WorkerContext:
             outcome.responses = {method: getattr(model, method)(X) for method in ask.responses}
             outcome.classes = getattr(model, "classes_", None)
         if ask.scores and test is not None:
-            self._score(outcome, model, test, quick)
+            self._fill_scores(outcome, model, test, quick)
 
-    def _score(
+    def _fill_scores(
         self,
         outcome: Outcome,
         model: Estimator,
@@ -127,7 +127,7 @@ class WorkerContext:
         recorder, began = PredictionRecorder(model), perf_counter()
         if ask.scores:
             # A custom scorer needs the model itself, and might call it on any rows.
-            self._score(outcome, model, test, quick, recorder if self.outputs_only else None)
+            self._fill_scores(outcome, model, test, quick, recorder if self.outputs_only else None)
         outputs = recorder.outputs
         # A ranking metric would read kept probabilities in place of decision_function, which it prefers.
         free = "predict_proba" in outputs and not hasattr(last, "decision_function")

@@ -42,7 +42,7 @@ class Scoring:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._named = isinstance(job.scorer, MultimetricScorer)
-        self._scorers = job.scorers
+        self._scorer_by_name = job.scorers
         #: Whether a quick version agreed with scikit-learn, by scorer and by kind of model and of fold.
         self._trusted: dict[tuple[Any, ...], bool] = {}
         self._pos_labels: dict[int, Any] = {}
@@ -94,7 +94,7 @@ class Scoring:
     def _quickly(self, model: Estimator, predictor: Any, rows: Rows, target: Target) -> Scores:
         responses: dict[str, Any] = {}
         values = {}
-        for name, scorer in self._scorers.items():
+        for name, scorer in self._scorer_by_name.items():
             if (
                 type(scorer) is PassthroughScorer
                 and "score" not in vars(model)
