@@ -124,7 +124,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             If the search is interrupted or fails, the finished results are left in ``cv_results_``.
         """
         job = self._build_job(X, y, params)
-        finished: Finished | None = vars(self).pop("_finished", None)
+        finished: Finished | None = self.__dict__.pop("_finished", None)
         if finished is None:
             self._run(self._start(job, Settings.of(self)))
         else:
@@ -168,7 +168,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
     def _refit_finished(self, job: SearchJob, finished: Finished) -> None:
         if finished.error is not None:
             raise finished.error
-        vars(self).update(finished.attributes)
+        self.__dict__.update(finished.attributes)
         if self.refit:
             self._set_best_estimator(
                 refit(job.job, Settings(n_jobs=1, progress=False), [self.best_params_])[0]
@@ -209,7 +209,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         """Drop the results of an earlier ``fit``, and make a run whose session is not yet open."""
         self._check_job(job)
         for name in _FITTED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         run = SearchRun(
             job,
             settings,
