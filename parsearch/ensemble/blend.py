@@ -12,7 +12,8 @@ from sklearn.utils import Bunch
 
 from parsearch._compat.scorers import scorer_parts, with_options
 from parsearch.core import specs
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 from parsearch.core.specs import last_step
 from parsearch.metrics.labels import column_of, encode
 from parsearch.metrics.replay import all_columns

@@ -131,7 +131,7 @@ def read_journal(path: str | os.PathLike[str]) -> "pd.DataFrame":
     10
     """
     stored = stored_results(path)
-    frame = history_of([each.outcome for each in stored]).to_frame()
+    frame = history_of(stored).to_frame()
     return frame.assign(
         section=[each.section for each in stored],
         candidate_id=[each.candidate_id for each in stored],
@@ -143,6 +143,7 @@ class StoredResult(NamedTuple):
     section: int
     candidate_id: int
     params: dict[str, Any]
+    fold: int
     outcome: Outcome
 
 
@@ -160,14 +161,13 @@ def stored_results(path: str | os.PathLike[str]) -> list[StoredResult]:
             () if journal.empty else journal.database.execute(query)
         ):
             outcome = to_outcome(journal.verified(f"{candidate}/{fold}", *stored), fold)
-            results.append(StoredResult(section, candidate, json.loads(values), outcome))
+            results.append(StoredResult(section, candidate, json.loads(values), fold, outcome))
     return results
 
 
-def history_of(outcomes: Sequence[Outcome]) -> History:
-    """Of stored outcomes, whose ``fold`` is the number of the split."""
+def history_of(stored: Sequence[StoredResult]) -> History:
     history = History()
-    for outcome in outcomes:
-        history.add(outcome, outcome.fold)
-    history.declare([metric for outcome in outcomes for metric in outcome.scores], history.multimetric)
+    for each in stored:
+        history.add(each.outcome, each.fold)
+    history.declare([metric for each in stored for metric in each.outcome.scores], history.multimetric)
     return history

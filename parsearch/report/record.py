@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.metrics.default_metric import default_metric
 from parsearch.results.search_result import FittedSearch, SearchResult, result_of
 

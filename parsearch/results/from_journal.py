@@ -1,7 +1,6 @@
 """The result of a search, read from its journal."""
 
 import os
-from dataclasses import replace
 
 from parsearch.journal.store import history_of, stored_results
 from parsearch.results.search_result import SearchResult
@@ -17,6 +16,7 @@ def from_journal(path: str | os.PathLike[str], n_splits: int = 0) -> SearchResul
     # An outcome has its candidate's number in one run, and a resumed run may have numbered it otherwise.
     params = {each.candidate_id: each.params for each in stored}
     numbers = {candidate_id: number for number, candidate_id in enumerate(sorted(params))}
-    outcomes = [replace(each.outcome, candidate=numbers[each.candidate_id]) for each in stored]
-    folds_seen = 1 + max((outcome.fold for outcome in outcomes), default=-1)
-    return SearchResult(history_of(outcomes), [params[each] for each in numbers], max(n_splits, folds_seen))
+    for each in stored:
+        each.outcome.candidate = numbers[each.candidate_id]
+    folds_seen = 1 + max((each.fold for each in stored), default=-1)
+    return SearchResult(history_of(stored), [params[each] for each in numbers], max(n_splits, folds_seen))

@@ -11,7 +11,8 @@ from sklearn.base import is_classifier
 
 from parsearch._compat.sklearn import count_rows
 from parsearch.core import specs
-from parsearch.core.records import Array, Ask, Estimator, Fold, Outcome, Request
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Ask, Fold, Outcome, Request
 from parsearch.core.sizes import size_of
 from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.metrics.labels import code_type, column_of, labels_of
@@ -107,12 +108,12 @@ class PredictionStore:
         self._had_params = bool(job.fit_params or job.score_params or groups is not None)
         aggregator = session.aggregator
 
-        def merit(candidate: int) -> float:
+        def mean_score(candidate: int) -> float:
             standing = aggregator.standing(candidate)
             return np.inf if standing is None else np.nan_to_num(standing.mean, nan=-np.inf)
 
         def listen(outcome: Outcome) -> None:
-            self.confusions.add(outcome, merit)
+            self.confusions.add(outcome, mean_score)
             self.outputs.add(outcome)
 
         session.listeners.append(listen)

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from sklearn.base import is_classifier
 
-from parsearch._compat.scorers import MetricScorer
 from parsearch.core import specs
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator, Scorer
+from parsearch.core.records import Array
 from parsearch.metrics.bootstrap import draw_resamples
 from parsearch.metrics.deciding_metric import named_metric
 from parsearch.results import corrected_score
@@ -31,7 +31,7 @@ class RankedCandidates:
     scores: Array
     best: Estimator
     #: None if it needs more than predictions.
-    scorer: MetricScorer | None
+    scorer: Scorer | None
 
     @classmethod
     def of(cls, result: SearchResult, metric: str | None) -> Self:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from parsearch.core.history import History
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator, Scorer
+from parsearch.core.records import Array
 from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.results.ranking import best_first
 from parsearch.tracking.work import Work
@@ -31,7 +32,7 @@ class SearchDetails:
     estimator: Estimator
     #: The search's ``scoring`` argument, and the scorer that it gave for each metric.
     scoring: object
-    scorers: Mapping[str, object]
+    scorers: Mapping[str, Scorer]
     predictions: "PredictionStore"
 
 
@@ -138,7 +139,7 @@ class SearchResult:
             }
         ).rename_axis("candidate")
         order = np.lexsort((-means, -self.rounds, stage, board.index != self.winner))
-        return board.iloc[order[self.ran.any(axis=1)[order]]]
+        return board.iloc[order[self.ran[order].any(axis=1)]]
 
 
 class FittedSearch(Protocol):

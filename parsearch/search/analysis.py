@@ -29,10 +29,10 @@ from parsearch.tracking.work import Work
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHARE = [Interval(Real, 0, 1, closed="neither")]
+_FRACTION = [Interval(Real, 0, 1, closed="neither")]
 _CONSTRAINTS = {
-    "confidence": _SHARE,
-    "alpha": _SHARE,
+    "confidence": _FRACTION,
+    "alpha": _FRACTION,
     "n_resamples": [Interval(Integral, 20, 5000, closed="both")],
     "max_members": [Interval(Integral, 1, None, closed="left")],
 }
@@ -68,7 +68,7 @@ class AnalysisMixin:
             self.n_splits_,
             refit=self.refit,
             train_scores=any(name.startswith("mean_train_") for name in columns),
-            extra={name: columns[name] for name in takewhile("mean_fit_time".__ne__, columns)},
+            extra={name: columns[name] for name in takewhile(lambda name: name != "mean_fit_time", columns)},
             raced_out=np.flatnonzero(columns.get("status") == "raced out").tolist(),
             always_status="status" in columns,
             winner=first_row + int(self.best_index_) if hasattr(self, "best_index_") else None,
@@ -192,7 +192,8 @@ class AnalysisMixin:
             RankedCandidates.of(self._search_result(), metric),
             check_random_state(random_state),
         )
-        measure, ranked = candidates.measure(self._fit_inputs(X, y, params)), candidates.ranked.tolist()
+        inputs = None if candidates.scorer is None else self._fit_inputs(X, y, params)
+        measure, ranked = candidates.measure(inputs), candidates.ranked.tolist()
         resampled: Any
         if measure is None:
             resampled, count = "folds", candidates.scores.shape[1]

@@ -6,11 +6,11 @@ They travel and are stored as bytes: an array costs more to pickle and to hold t
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from parsearch._compat.scorers import scorer_parts
+from parsearch.core.protocols import Scorer
 from parsearch.core.records import Array, Ask, Fold, Outcome, positions
 
 #: The most that a search keeps of predictions, and again of confusion matrices.
@@ -30,7 +30,7 @@ class KeepPredictions(Ask):
     room: int = 0
 
 
-def methods_of(scorer: Any) -> tuple[str, ...]:
+def methods_of(scorer: Scorer | None) -> tuple[str, ...]:
     """The methods that a scorer can read, in its order of preference."""
     parts = scorer_parts(scorer)
     return ("predict",) if parts is None else parts.methods
@@ -61,7 +61,7 @@ class Confusions:
     def __bool__(self) -> bool:
         return bool(self._counts)
 
-    def add(self, outcome: Outcome, merit: Callable[[int], float]) -> None:
+    def add(self, outcome: Outcome, mean_score: Callable[[int], float]) -> None:
         candidate, counts = outcome.candidate, outcome.confusion
         if candidate in self._dropped:
             return
@@ -71,7 +71,7 @@ class Confusions:
         self._counts[candidate] = self._counts.get(candidate, b"") + counts
         self._bytes += len(counts)
         if self._bytes > self._limit:
-            for worst in sorted(self._counts, key=merit)[:-1]:
+            for worst in sorted(self._counts, key=mean_score)[:-1]:
                 if self._bytes > self._limit * 3 // 4:
                     self._drop(worst)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from parsearch.core.history import History
 from parsearch.core.records import Outcome
-from parsearch.journal.store import history_of
 from parsearch.report.record import Entry, Record, WinnerPredictions
 from parsearch.results.search_result import SearchResult
 from parsearch.tracking.work import Work
@@ -33,6 +33,10 @@ def invented(candidates=5, labels=("no", "yes"), folds=3, text="plain", edit=lis
     size = len(labels)
     matrix = np.diag(random.integers(20, 60, size)) + random.poisson(4 / size, (size, size))
     work = Work(asked=len(outcomes), run=len(outcomes) - 3, shared=3, cpu_seconds=12.0)
-    result = SearchResult(history_of(edit(outcomes)), [entry.params for entry in entries], folds, work=work)
+    history = History()
+    history.declare(["score"], multimetric=False)
+    for outcome in edit(outcomes):
+        history.add(outcome, outcome.fold)
+    result = SearchResult(history, [entry.params for entry in entries], folds, work=work)
     predictions = WinnerPredictions("holdout rows", labels, matrix)
     return Record(f"Predicting {text}", "f1", result, entries, notes=[text], predictions=predictions)
