@@ -13,7 +13,7 @@ from parsearch._compat.sklearn import slice_parameters, split_rows
 from parsearch.core.records import Array, Ask, Estimator, Outcome, Request
 from parsearch.report.cost import Leader, Run
 from parsearch.report.page import failure_reason
-from parsearch.results.rounds import all_results
+from parsearch.results.search_result import SearchResult, result_of
 from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
 from parsearch.search.base import Search
@@ -149,7 +149,7 @@ class ComparisonRunner:
 
         leaders = [
             Leader(*costs(reading), chosen, score)
-            for reading, chosen, score in _leaders(all_results(search), meter.readings)
+            for reading, chosen, score in _leaders(result_of(search), meter.readings)
         ]
         return Run(name, seed, *costs(end), leaders)
 
@@ -176,13 +176,13 @@ class ComparisonRunner:
         return scores.mean(axis=1).tolist()
 
 
-def _leaders(results: Params, readings: Mapping[int, _Reading]) -> list[tuple[_Reading, Params, float]]:
+def _leaders(result: SearchResult, readings: Mapping[int, _Reading]) -> list[tuple[_Reading, Params, float]]:
     """The best finished candidate at each moment that it changed, with ties settled as the search does.
 
     Halving names a leader as each round ends. Its scores come from samples of the folds, so are left out.
     """
-    scores, halving = results["mean_test_score"], "iter" in results
-    rounds = results["iter"] if halving else np.zeros(len(scores))
+    scores = result.table(result.history.column(f"test_{result.metric}")).mean(axis=1)
+    rounds, halving = result.rounds, "iter" in result.extra
     known = {at: reading for at, reading in readings.items() if not np.isnan(scores[at])}
     if halving:
         ends = {rounds[at]: readings[at] for at in sorted(readings, key=readings.__getitem__)}
@@ -191,5 +191,5 @@ def _leaders(results: Params, readings: Mapping[int, _Reading]) -> list[tuple[_R
     for at in sorted(known, key=known.__getitem__):
         if (standing := (rounds[at], scores[at], -at)) > best:
             best, score = standing, np.nan if halving else float(scores[at])
-            leaders[known[at].results] = (known[at], results["params"][at], score)
+            leaders[known[at].results] = (known[at], result.params[at], score)
     return list(leaders.values())

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 from parsearch import Categorical, compare_searches
 from parsearch.compare.searches import SEARCHES, Contenders
-from parsearch.results.rounds import all_results
+from parsearch.results.search_result import result_of
 
 X, y = load_wine(return_X_y=True)
 MODEL = Pipeline([("scale", StandardScaler()), ("model", SVC())])
@@ -199,7 +199,7 @@ def test_the_grid_keeps_listed_values_and_fits_ranges_to_the_budget():
 
 def test_random_raced_and_halving_start_from_the_same_candidates():
     made = [Contenders(MODEL, SPACE, 5).make(name, 7) for name in ("random", "raced", "halving")]
-    drawn = [all_results(search.set_params(cv=2, n_jobs=1).fit(X, y))["params"][:5] for search in made]
+    drawn = [result_of(search.set_params(cv=2, n_jobs=1).fit(X, y)).params[:5] for search in made]
     assert drawn[0] == drawn[1] == drawn[2]
 
 
