@@ -18,7 +18,9 @@ def fit_winner(plan: Plan, params: Mapping[str, Any], rows: Rows) -> Pipeline:
     problem, pipeline = plan.problem, plan.pipeline(params)
     chosen = pipeline[-1]
     pipeline.set_params(model=calibrated(chosen, problem, rows))
-    job = Job(pipeline, *problem.rows(rows), error_score="raise", seed=problem.seed)
+    # Rows are numbered afresh, because scikit-learn's calibration reads y[0].
+    X, y = (part.reset_index(drop=True) for part in problem.rows(rows))
+    job = Job(pipeline, X, y, error_score="raise", seed=problem.seed)
     settings = Settings(n_jobs=plan.settings.jobs, fit_timeout=plan.settings.fit_timeout, progress=False)
     (outcome,) = refit(job, settings, [{}])
     model: Pipeline = outcome.model

@@ -24,7 +24,7 @@ _LABELS_SHOWN = 20
 _ONE_CLASS_METRICS = ("roc_auc_score", "average_precision_score", "brier_score_loss", "d2_brier_score")
 
 
-def position_of(pos_label: object, labels: Array) -> int:
+def position_of(pos_label: Any, labels: Array) -> int:
     """Where the positive class is among the labels. Raises if it is not one of them."""
     known = labels.tolist()
     if np.ndim(pos_label) or pos_label not in known:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -81,7 +81,7 @@ class ResampleScorer:
     def _score_rows(self, model: Estimator, rows: Array) -> float:
         weights = {"sample_weight": self._weights[rows]} if self._weighted else {}
         try:
-            return float(self.scorer(model, rows, self._actual[rows], **weights))
+            return float(cast(float, self.scorer(model, rows, self._actual[rows], **weights)))
         except ValueError:  # There are no rows, or they lack a class that the metric needs.
             return np.nan
 

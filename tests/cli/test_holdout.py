@@ -44,6 +44,11 @@ def test_the_score_and_each_resample_are_scikit_learns(example, scoring, run, tm
     assert summed == pytest.approx(figures(), abs=1e-9)
 
 
+def test_an_svm_can_win_when_the_first_row_is_held_out(run):
+    assert run("--example wine --model svm --n-iter 1 --jobs 1").exit_code == 0
+    assert 1 in pd.read_csv("out/holdout.csv")["row"].to_numpy()
+
+
 class BreaksOnAllTrainingRows(DummyClassifier):
     """Iris has 120 training rows, of which a fold trains on 96."""
 
@@ -62,7 +67,8 @@ def test_a_last_fit_that_hangs_or_crashes_is_an_error(how, run, tmp_path):
     assert "failed in its final fit" in result.output
 
 
-def test_calibration_does_not_learn_from_the_other_rows_of_a_group(run):
+@pytest.mark.parametrize("split", ["--group who", "--time who --ignore who --refit-all"])
+def test_calibration_does_not_learn_from_the_other_rows_of_a_group(split, run):
     """The label is a coin toss for each group, so nothing can be known of a new one."""
     random = np.random.default_rng(0)
     groups = np.arange(120).repeat(6)
@@ -70,7 +76,7 @@ def test_calibration_does_not_learn_from_the_other_rows_of_a_group(run):
         "x"
     )
     X.assign(who=groups, label=random.integers(2, size=120)[groups]).to_csv("rows.csv", index=False)
-    assert run("rows.csv --target label --group who --model svm --n-iter 1 --jobs 1").exit_code == 0
+    assert run(f"rows.csv --target label {split} --model svm --n-iter 1 --jobs 1").exit_code == 0
     model, held = joblib.load("out/model.joblib"), pd.read_csv("out/holdout.csv")
     assert model.predict_proba(X.iloc[held["row"] - 1]).max(axis=1).mean() < 0.65
     model.fit(X[:60], np.arange(60) % 2)  # The saved model holds no folds of the old rows.
