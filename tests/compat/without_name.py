@@ -4,11 +4,14 @@ The library needs its own names. So the name is misspelt throughout parsearch as
 what parsearch would meet if the library had renamed it. Each name gets a fork, to import the libraries once.
 """
 
+import gc
 import json
+import marshal
 import os
 import sys
 import traceback
 import warnings
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 
@@ -16,9 +19,11 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 X, y = make_classification(60, 5, random_state=0)
 PIPELINE = Pipeline([("scale", StandardScaler()), ("model", LogisticRegression())])
@@ -38,6 +43,11 @@ def search(library, **keywords):
         fitted = library.GridSearchCV(*arguments, cv=2, **options, **keywords).fit(X, y, **params)
         found |= {(number, key): value for key, value in fitted.cv_results_.items() if "time" not in key}
         found[number, "refitted"] = fitted.score(X, y)
+    model, kernel = SVC(kernel="precomputed"), X @ X.T
+    found["validated"] = library.cross_val_score(model, kernel, y, cv=2, **keywords)
+    found["predicted"] = library.cross_val_predict(
+        GaussianNB(), X, y, cv=2, method="predict_proba", **keywords
+    )
     return found
 
 
@@ -58,7 +68,8 @@ def check(name, expected, within, n_jobs):
 
     def changed_code(loader, module):
         code = get_code(loader, module)
-        return misspell(code, name, changes) if module.startswith(within) else code
+        mentions = module.startswith(within) and name.encode() in marshal.dumps(code)
+        return misspell(code, name, changes) if mentions else code
 
     SourceFileLoader.get_code = changed_code
     import parsearch
@@ -75,6 +86,10 @@ def main(within, n_jobs, *names):
     if n_jobs != "1":
         import distributed  # noqa: F401
     expected, failed = search(model_selection), []
+    search(import_module("parsearch"), n_jobs=1)  # Loads the libraries that parsearch imports late.
+    for module in [module for module in sys.modules if module.partition(".")[0] == "parsearch"]:
+        del sys.modules[module]
+    gc.freeze()
     for name in names:
         if not (child := os.fork()):
             try:
