@@ -16,7 +16,7 @@ from scipy import stats
 from benchmarks.bayes.problems import LOG, PROBLEMS
 from benchmarks.common.harness import ResultLog, describe_environment, markdown_table
 from parsearch import RandomizedSearchCV
-from parsearch.core.records import Ask, Candidate, Outcome
+from parsearch.core.records import Candidate, Outcome, ReturnOptions
 from parsearch.strategies.racing.race import FixedRace, RaceConfig
 
 _POOL, _CANDIDATES, _FOLDS, _SLOTS = 90, 60, 10, 2
@@ -47,7 +47,7 @@ def score_table(name: str) -> np.ndarray:
 def raced(scores: np.ndarray) -> np.ndarray:
     """Which of a table's fits a race asks for."""
     course = RaceConfig(
-        range(scores.shape[1]), Ask(), lambda outcome: outcome.scores["score"], lambda *_: None, int
+        range(scores.shape[1]), ReturnOptions(), lambda outcome: outcome.scores["score"], lambda *_: None, int
     )
     race = FixedRace(course, lambda _: [[Candidate(row, {})] for row in range(len(scores))], budgeted=False)
     ran = np.zeros(scores.shape, dtype=bool)

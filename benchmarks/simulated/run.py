@@ -67,7 +67,7 @@ class Recording:
         if piece not in self._times:
             export = None
             if has_prefix and isinstance(group, StagedGroup):
-                export = self._export(PrefixTask(0, 0, group.members[:1], len(group.nodes), group.ask))
+                export = self._export(PrefixTask(0, 0, group.members[:1], len(group.nodes), group.returns))
             self._run(piece, FitTask(0, [[Unit(group, 0)]]), [lambda: export] if export else [])
         return self._times[piece]["seconds"]
 

@@ -14,7 +14,8 @@ from sklearn.utils import indexable
 from parsearch._compat.sklearn import Interval, split_rows, take, validate_parameter_constraints
 from parsearch.compare.runner import ComparisonRunner
 from parsearch.compare.searches import SEARCHES, Contenders
-from parsearch.core.records import Estimator, positions
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import positions
 from parsearch.report.cost import Run, SearchComparison
 from parsearch.report.text import duration, number
 from parsearch.runtime.groups import group_splitter

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsearch._compat.sklearn import slice_parameters, split_rows
-from parsearch.core.records import Array, Ask, Estimator, Outcome, Request
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Outcome, Request, ReturnOptions
 from parsearch.report.cost import Leader, Run
 from parsearch.report.page import failure_reason
 from parsearch.results.search_result import SearchResult, result_of
@@ -169,7 +170,9 @@ class ComparisonRunner:
             Session(search._build_job(X, y, params).job, settings) as session,
         ):
             request = Request(
-                [session.add_candidate(each) for each in candidates], session.add_folds(folds), Ask()
+                [session.add_candidate(each) for each in candidates],
+                session.add_folds(folds),
+                ReturnOptions(),
             )
             session.run(Exhaustive(request))
         scores = session.history.table(session.history.column("test_score"), len(candidates), len(folds))

@@ -8,7 +8,8 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Estimator: TypeAlias = Any
+from parsearch.core.protocols import Estimator, UntypedEstimator
+
 Array: TypeAlias = NDArray[Any]
 
 
@@ -92,8 +93,8 @@ def positions(rows: Any) -> Array:
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
-    """What to bring back from each fit."""
+class ReturnOptions:
+    """What each fit returns in its `Outcome`."""
 
     scores: bool = True
     train_scores: bool = False
@@ -108,7 +109,7 @@ class Request:
 
     candidates: Sequence[Candidate]
     folds: Sequence[FoldId]
-    ask: Ask = Ask()
+    returns: ReturnOptions = ReturnOptions()
 
 
 @dataclass(slots=True)
@@ -136,7 +137,7 @@ class Outcome:
     shared: bool = False
     #: Read from a journal.
     resumed: bool = False
-    model: Estimator = None
+    model: UntypedEstimator = None
     responses: Mapping[str, Any] | None = None
     #: The fitted model's ``classes_``, which name the columns of ``responses``.
     classes: Any = None

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from parsearch._compat.estimators import has_callbacks, parameter_names, step_params
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 
 ATOMS = (type(None), bool, int, float, str, bytes, np.generic)
 _ORIGIN = "_parsearch_origin"
@@ -39,7 +39,7 @@ def _is_native_class(kind: type) -> bool:
     return path[0] == "sklearn" and not internal and issubclass(kind, BaseEstimator)
 
 
-def parameters(spec: Estimator) -> dict[str, Any]:
+def parameters(spec: UntypedEstimator) -> dict[str, Any]:
     """``get_params(deep=False)``, without inspecting the signature each time."""
     if type(spec).get_params is BaseEstimator.get_params or is_native(spec):
         names = parameter_names(spec.__class__)
@@ -52,27 +52,27 @@ def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def replaced(estimator: Estimator, /, **attributes: Any) -> Estimator:
+def replaced(estimator: UntypedEstimator, /, **attributes: Any) -> UntypedEstimator:
     """A shallow copy with some attributes changed."""
     changed = object.__new__(type(estimator))
     changed.__dict__.update(estimator.__dict__, **attributes)
     return changed
 
 
-def instantiate(base: Estimator, params: Mapping[str, Any]) -> Estimator:
+def instantiate(base: UntypedEstimator, params: Mapping[str, Any]) -> UntypedEstimator:
     """A candidate's estimator, made exactly as scikit-learn makes it."""
     estimator = clone(base)
     return estimator.set_params(**clone(dict(params), safe=False)) if params else estimator
 
 
-def configure(base: Estimator, params: Mapping[str, Any]) -> Estimator:
+def configure(base: UntypedEstimator, params: Mapping[str, Any]) -> UntypedEstimator:
     """The spec of a candidate. Raises scikit-learn's own error for a parameter that does not exist."""
     with suppress(KeyError, AttributeError, TypeError, ValueError):
         return _configure(base, _inside(dict(params), _unfitted))
     return instantiate(base, params)
 
 
-def origin(spec: Estimator) -> tuple[Estimator, Mapping[str, Any]]:
+def origin(spec: UntypedEstimator) -> tuple[UntypedEstimator, Mapping[str, Any]]:
     """What a spec was cloned from, and the parameters then set, which ``get_params`` may not show."""
     owner, base, params = getattr(spec, "__dict__", {}).get(_ORIGIN, (None, spec, {}))
     return (base, params) if owner == id(spec) else (spec, {})  # A copy may have been changed since.
@@ -95,7 +95,7 @@ def _unfitted(value: Any) -> Any:
     return replaced(clone(replaced(value, **dict.fromkeys(parts))), **_inside(parts, _unfitted))
 
 
-def _configure(spec: Estimator, params: Mapping[str, Any]) -> Estimator:
+def _configure(spec: UntypedEstimator, params: Mapping[str, Any]) -> UntypedEstimator:
     if not params:
         return spec
     holder = PARTS.get(type(spec).__name__)
@@ -135,7 +135,7 @@ def fresh(spec: Any) -> Any:
     return clone(spec, safe=False)
 
 
-def fit_transform(model: Estimator, X: Any, y: Any, params: Mapping[str, Any]) -> Any:
+def fit_transform(model: UntypedEstimator, X: Any, y: Any, params: Mapping[str, Any]) -> Any:
     """Fit a step, and transform its training rows, as a pipeline does."""
     if hasattr(model, "fit_transform"):
         return model.fit_transform(X, y, **params)
@@ -169,7 +169,7 @@ def _skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def _splits(spec: Estimator) -> bool:
+def _splits(spec: UntypedEstimator) -> bool:
     """Whether running the steps one by one is all that this pipeline would do."""
     if type(spec) is not Pipeline or spec.verbose is not False or spec.transform_input not in _USUAL_INPUTS:
         return False
@@ -184,7 +184,7 @@ def _splits(spec: Estimator) -> bool:
     )
 
 
-def stages(spec: Estimator, name: str = "") -> list[tuple[str, Estimator]]:
+def stages(spec: UntypedEstimator, name: str = "") -> list[tuple[str, UntypedEstimator]]:
     """The named steps that really run, with nested pipelines laid flat. Anything else is one stage."""
     if not _splits(spec):
         return [(name, spec)]
@@ -192,20 +192,20 @@ def stages(spec: Estimator, name: str = "") -> list[tuple[str, Estimator]]:
     return [stage for label, step in steps for stage in stages(step, label)]
 
 
-def last_step(estimator: Estimator) -> Estimator:
+def last_step(estimator: UntypedEstimator) -> UntypedEstimator:
     while type(estimator).__name__ == "Pipeline" and is_native(estimator) and estimator.steps:
         estimator = estimator.steps[-1][1]
     return estimator
 
 
-def ends_pipeline(spec: Estimator, index: int) -> bool:
+def ends_pipeline(spec: UntypedEstimator, index: int) -> bool:
     """Whether a stage is the last of some pipeline, which will then require it to look fitted."""
     names = [name for name, _ in stages(spec)]
     holder = names[index].rpartition("/")[0]
     return _splits(spec) and not any(name.startswith(holder + "/") for name in names[index + 1 :])
 
 
-def assemble(spec: Estimator, fitted: Iterator[Estimator]) -> Estimator:
+def assemble(spec: UntypedEstimator, fitted: Iterator[UntypedEstimator]) -> UntypedEstimator:
     """The inverse of `stages`: the whole fitted estimator, from its fitted stages."""
     if not _splits(spec):
         return next(fitted)
@@ -213,7 +213,7 @@ def assemble(spec: Estimator, fitted: Iterator[Estimator]) -> Estimator:
     return replaced(spec, steps=steps)
 
 
-def route(spec: Estimator, params: Mapping[str, Any], method: str = "fit") -> list[Mapping[str, Any]]:
+def route(spec: UntypedEstimator, params: Mapping[str, Any], method: str = "fit") -> list[Mapping[str, Any]]:
     """The fit parameters that each of `stages` receives."""
     if not params:
         return [{}] * len(stages(spec))

@@ -197,7 +197,7 @@ class Backlog:
         node.waiting.append(unit)
         self._preparing[node.task] = node
         members, inputs = tuple(node.variants.values()), tuple(self._inputs(unit))
-        return PrefixTask(node.task, unit.fold, members, node.depth, unit.group.ask, inputs=inputs)
+        return PrefixTask(node.task, unit.fold, members, node.depth, unit.group.returns, inputs=inputs)
 
     def _take(self, unit: Unit) -> list[int]:
         inputs = self._inputs(unit)

@@ -77,7 +77,7 @@ class Retries:
             (self.separate if crashes < policy.isolate_after else self.exclusive).append(unit)
         elif cause in ("memory", "killed", "crash") and group.rules:
             # A rule may crash, or need more memory than a plain fit. This comes last: it draws other seeds.
-            self.exclusive.append(Unit(SingleCandidate(first, group.ask), fold))
+            self.exclusive.append(Unit(SingleCandidate(first, group.returns), fold))
             self._note_crash(unit, cause, reason, group.rules)
         else:
             return [CrashedOutcome(first.index, fold, fit_error=reason, cause=cause)]

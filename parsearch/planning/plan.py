@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from parsearch.core.records import REFIT, Ask, Candidate, FoldId, Outcome
+from parsearch.core.records import REFIT, Candidate, FoldId, Outcome, ReturnOptions
 from parsearch.sharing.rule import SharingRule
 from parsearch.sharing.verdicts import Verdicts
 
@@ -35,7 +35,7 @@ class StagedGroup:
     """Candidates with the same prefix, whose last stage is fitted together on any one fold."""
 
     members: tuple[Member, ...]
-    ask: Ask
+    returns: ReturnOptions
     #: For each step of the prefix, the node of the task graph that can compute it.
     nodes: tuple[int, ...] = ()
     #: A guess at the cost, relative to other groups, for use until it has been measured.
@@ -55,7 +55,7 @@ class SingleCandidate:
     """A candidate that is evaluated whole and shares nothing, as in scikit-learn."""
 
     candidate: Candidate
-    ask: Ask
+    returns: ReturnOptions
     weight: float = 1.0
 
     @property
@@ -103,7 +103,7 @@ class PrefixTask(_BaseTask):
     #: One member for each variant of the prefix's last step.
     members: tuple[Member, ...]
     depth: int
-    ask: Ask
+    returns: ReturnOptions
 
 
 @dataclass(frozen=True, slots=True)

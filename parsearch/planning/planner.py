@@ -13,7 +13,8 @@ from parsearch._compat.estimators import has_callbacks
 from parsearch._compat.sklearn import is_known_valid
 from parsearch.core import specs
 from parsearch.core.keys import Describer, digest
-from parsearch.core.records import Candidate, Estimator, Request
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Candidate, Request
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import FunctionJob, Job
 from parsearch.planning.plan import Group, Member, SingleCandidate, Stage, StagedGroup
@@ -80,7 +81,7 @@ class Planner:
         staged: dict[int, list[_Planned]] = {}
         for position, candidate in enumerate(request.candidates):
             if (item := self._staged(candidate, request)) is None:
-                families["single", position] = SingleCandidate(candidate, request.ask)
+                families["single", position] = SingleCandidate(candidate, request.returns)
             else:
                 key = item.member.stages[-1].family
                 families[key] = staged.setdefault(key, [])
@@ -96,7 +97,7 @@ class Planner:
             for part in _divide(family, pieces, self._data_bytes):
                 members = tuple(item.member for item in part)
                 weight = sum(max(item.last.size for item in fit) for fit in _by_fit(part))
-                groups.append(StagedGroup(members, request.ask, nodes.of(members[0]), weight))
+                groups.append(StagedGroup(members, request.returns, nodes.of(members[0]), weight))
         return sorted(groups, key=lambda group: (nodes.rank(group.nodes), -group.weight))
 
     def _staged(self, candidate: Candidate, request: Request) -> _Planned | None:
@@ -104,7 +105,7 @@ class Planner:
         if isinstance(self._job, FunctionJob):
             return None
         spec = specs.configure(self._job.estimator, candidate.params)
-        if not self._share or request.ask.model or candidate.hooks:
+        if not self._share or request.returns.model or candidate.hooks:
             return None
         try:
             named = specs.stages(spec)

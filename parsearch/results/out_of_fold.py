@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from parsearch._compat.sklearn import count_rows
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
-from parsearch.core.records import Array, Ask, Fold, Outcome, Request
+from parsearch.core.records import Array, Fold, Outcome, Request, ReturnOptions
 from parsearch.core.sizes import size_of
 from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.metrics.labels import code_type, column_of, labels_of
@@ -80,14 +80,14 @@ class FitInputs:
         return self.search_job.job
 
 
-def keep_predictions(ask: Ask, job: Job, refit: object, planned_fits: int) -> Ask:
-    """``ask``, widened to what a `PredictionStore` has room for when so many fits share it."""
+def keep_predictions(returns: ReturnOptions, job: Job, refit: object, planned_fits: int) -> ReturnOptions:
+    """``returns``, widened to what a `PredictionStore` has room for when so many fits share it."""
     if job.y is None:
-        return ask
+        return returns
     scorer = job.scorers.get(deciding_metric(job.scorers, refit))
     room = KEPT_BYTES // max(planned_fits, 1)
     return KeepPredictions(
-        train_scores=ask.train_scores, methods=methods_of(scorer), room=room * (room >= _MIN_ROOM)
+        train_scores=returns.train_scores, methods=methods_of(scorer), room=room * (room >= _MIN_ROOM)
     )
 
 
@@ -222,13 +222,13 @@ class Predictions:
             raise NotKeptError
         session, folds = self._session, range(len(self.folds))
         width = 8 * max(self.actual.size, 1 if labels is None else len(labels) * len(self.rows))
-        ask = KeepPredictions(scores=False, methods=tuple(methods), room=2**32 - 1)
+        returns = KeepPredictions(scores=False, methods=tuple(methods), room=2**32 - 1)
         with session:
             for batch in chunks(missing, max(WORKING_BYTES // (2 * width), 1)):
                 asked = [session.add_candidate(self._params[candidate]) for candidate in batch]
                 outputs = Outputs(limit=2**62)
                 session.work.asked += len(batch) * len(folds)
-                session.run(_Collecting(Request(asked, folds, ask), outputs))
+                session.run(_Collecting(Request(asked, folds, returns), outputs))
                 for candidate, stand_in in zip(batch, asked, strict=True):
                     found = self._read(outputs, stand_in.index, names, folds, labels)
                     if found is None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from parsearch.core.records import Ask, Fold, Request
+from parsearch.core.records import Fold, Request, ReturnOptions
 from parsearch.planning.job import RETURN_VALUE
 from parsearch.runtime.session import Session
 from parsearch.strategies.exhaustive import Exhaustive
@@ -42,7 +42,7 @@ class FunctionSession(Session):
             slots = slots if self.settings.journal is None else _JOURNAL_SLOTS
             candidates = [self.add_candidate(params) for params in calls(slots)]
             self.work.asked += len(candidates)
-            return Request(candidates, self.fold_ids, Ask(scores=False, responses=(RETURN_VALUE,)))
+            return Request(candidates, self.fold_ids, ReturnOptions(scores=False, responses=(RETURN_VALUE,)))
 
         strategy = _OneRequest(request)
         self.run(strategy, budgeted=False)

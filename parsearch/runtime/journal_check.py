@@ -28,7 +28,7 @@ class JournalCheck:
         self.passed: bool | None = None
         #: The fold id of the repeat that is running.
         self.awaited: RepeatedFold | None = None
-        self._request = request if request.ask.responses else replace(request, ask=_PREDICTIONS)
+        self._request = request if request.returns.responses else replace(request, returns=_PREDICTIONS)
         self._stored = stored
         self._rules = rules
         self._same_seeds = same_seeds

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pickle import PicklingError
 from typing import Any
 
-from parsearch.core.records import REFIT, Ask, Candidate, Outcome, Request
+from parsearch.core.records import REFIT, Candidate, Outcome, Request, ReturnOptions
 from parsearch.planning.job import Job
 from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
@@ -23,7 +23,7 @@ def refit(job: Job, settings: Settings, candidates: Sequence[Mapping[str, Any]])
 
 def refit_in(session: Session, candidates: Sequence[Candidate]) -> list[Outcome]:
     """As `refit`, in an open session, whose workers have the data already. No time budget applies."""
-    request = Request(candidates, [REFIT], Ask(scores=False, model=True))
+    request = Request(candidates, [REFIT], ReturnOptions(scores=False, model=True))
     try:
         outcomes = _run(session, request)
     except PicklingError:  # A fitted model cannot leave its process, so it is fitted in this one.

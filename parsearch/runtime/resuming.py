@@ -16,7 +16,7 @@ from uuid import uuid4
 import numpy as np
 
 from parsearch.core.keys import digest
-from parsearch.core.records import REFIT, Ask, Candidate, Fold, FoldId, Outcome, Request, cv_fold
+from parsearch.core.records import REFIT, Candidate, Fold, FoldId, Outcome, Request, ReturnOptions, cv_fold
 from parsearch.core.strategy import Strategy
 from parsearch.engine.retries import CrashedOutcome
 from parsearch.executors.isolation.messages import warning_filters
@@ -149,23 +149,23 @@ class Resumer:
         sections, indices = self._sections(request), [candidate.index for candidate in request.candidates]
         for section in sections:
             self._register(section, request.candidates)
-        if request.ask.responses:
+        if request.returns.responses:
             self._with_responses.update(indices)
         if sections:
             ids = [section.ids[index] for section in sections for index in indices]
-            whole = request.ask.model or any(candidate.hooks for candidate in request.candidates)
+            whole = request.returns.model or any(candidate.hooks for candidate in request.candidates)
             self._requests = digest(self._requests, list(request.folds), indices, ids, whole)
             self._asked_in.update(dict.fromkeys(indices, f"{self._requests:x}"[:8]))
 
     def fit_to_check(self, request: Request) -> StoredFit | None:
         """The cheapest of the stored results that this request would replay unchecked. Failures come last."""
-        if request.ask.model or not any(section.has_results for section in self._sections(request)):
+        if request.returns.model or not any(section.has_results for section in self._sections(request)):
             return None
         unchecked = (
             (record, candidate, fold)
             for candidate in request.candidates
             for fold in request.folds
-            if (record := self._record(candidate, fold, request.ask))
+            if (record := self._record(candidate, fold, request.returns))
             and record["series"] not in self._trusted
             and "cause" not in record
         )
@@ -173,7 +173,7 @@ class Resumer:
         if found is None:
             return None
         record, candidate, fold = found
-        outcome = to_outcome(record, fold, bool(request.ask.responses))
+        outcome = to_outcome(record, fold, bool(request.returns.responses))
         same = record["requests"] == self._asked_in[candidate.index] and not candidate.hooks
         return StoredFit(record["series"], candidate, outcome, same)
 
@@ -200,13 +200,13 @@ class Resumer:
     def recall(self, request: Request, replay: Callable[[Sequence[Outcome]], None]) -> list[Request]:
         """Pass the stored outcomes of a request to ``replay``, and give what is left of it."""
         sections = self._sections(request)
-        if request.ask.model or not any(section.has_results for section in sections):
+        if request.returns.model or not any(section.has_results for section in sections):
             return [request]
         left: dict[tuple[FoldId, ...], list[Candidate]] = defaultdict(list)
         for candidates in chunks(request.candidates, _REPLAYED_AT_ONCE // len(request.folds) + 1):
             found = []
             for candidate in candidates:
-                stored = {fold: self._stored(candidate, fold, request.ask) for fold in request.folds}
+                stored = {fold: self._stored(candidate, fold, request.returns) for fold in request.folds}
                 found += [outcome for outcome in stored.values() if outcome is not None]
                 left[tuple(fold for fold, outcome in stored.items() if outcome is None)].append(candidate)
             if found:
@@ -242,24 +242,24 @@ class Resumer:
             self._values[id(value)] = (_identify(value, f"value of {name}", self._reach), value)
         return self._values[id(value)][0]
 
-    def _record(self, candidate: Candidate, fold: FoldId, ask: Ask) -> dict[str, Any] | None:
+    def _record(self, candidate: Candidate, fold: FoldId, returns: ReturnOptions) -> dict[str, Any] | None:
         if fold is REFIT:
             return None
         section, number = self._folds[cv_fold(fold)]
         record = self.journal.result(section.ids[candidate.index], number)
-        return record if record is not None and self._answers(record, ask) else None
+        return record if record is not None and self._answers(record, returns) else None
 
-    def _stored(self, candidate: Candidate, fold: FoldId, ask: Ask) -> Outcome | None:
-        record = self._record(candidate, fold, ask)
+    def _stored(self, candidate: Candidate, fold: FoldId, returns: ReturnOptions) -> Outcome | None:
+        record = self._record(candidate, fold, returns)
         if record is None:
             return None
-        outcome = to_outcome(record, fold, bool(ask.responses))
+        outcome = to_outcome(record, fold, bool(returns.responses))
         outcome.candidate = candidate.index
-        if not ask.train_scores:
+        if not returns.train_scores:
             outcome.train_scores = {}
         return outcome
 
-    def _answers(self, record: dict[str, Any], ask: Ask) -> bool:
+    def _answers(self, record: dict[str, Any], returns: ReturnOptions) -> bool:
         """Whether running the fit again could tell nothing new."""
         errors = [record.get("fit_error", ""), *record.get("score_errors", {}).values()]
         if any(errors) and (self._job.raises or any(map(is_machine_trouble, errors))):
@@ -269,9 +269,9 @@ class Resumer:
         if "fit_error" in record:
             return "cause" not in record  # Even a crash may have been for lack of memory.
         return (
-            bool(record["scores"] or not ask.scores)
-            and ("train_scores" in record or not ask.train_scores)
-            and set(ask.responses) <= set(record.get("responses", ()))
+            bool(record["scores"] or not returns.scores)
+            and ("train_scores" in record or not returns.train_scores)
+            and set(returns.responses) <= set(record.get("responses", ()))
         )
 
 

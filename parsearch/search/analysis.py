@@ -14,7 +14,8 @@ from sklearn.utils import check_random_state
 from parsearch._compat.sklearn import Interval, validate_parameter_constraints
 from parsearch.core import specs
 from parsearch.core.history import History
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 from parsearch.ensemble.blend import blend
 from parsearch.metrics.bootstrap import draw_resamples
 from parsearch.results import corrected_score

@@ -21,7 +21,7 @@ from sklearn.base import clone, is_classifier
 
 from parsearch._compat.scorers import MultimetricScorer
 from parsearch._compat.sklearn import BaseSearchCV, fit_context, slice_parameters
-from parsearch.core.records import Ask, Candidate, Outcome, Request
+from parsearch.core.records import Candidate, Outcome, Request, ReturnOptions
 from parsearch.core.specs import replaced
 from parsearch.core.strategy import Strategy
 from parsearch.executors.machine import core_count
@@ -302,7 +302,9 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         job = twin._build_job(X, y, params)
         twin._check_job(job)
         candidates = [Candidate(index, each) for index, each in enumerate(twin._planned_candidates())]
-        request = Request(candidates, range(twin.n_splits_), Ask(train_scores=bool(self.return_train_score)))
+        request = Request(
+            candidates, range(twin.n_splits_), ReturnOptions(train_scores=bool(self.return_train_score))
+        )
         groups = Planner(job.job, self.share).plan(request, core_count())
         return Explanation.of(groups, twin.n_splits_)
 

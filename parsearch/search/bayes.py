@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from parsearch._compat.sklearn import BaseSearchCV, Interval
-from parsearch.core.records import Candidate, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Candidate
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 from parsearch.search.bayes_sharing import with_savings

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from parsearch.core import specs
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.planning.planner import SIZE_PARAMETERS
 from parsearch.sharing.registry import find_rule
 from parsearch.spaces.space import SharedAxis, Space

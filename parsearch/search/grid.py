@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn import model_selection
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 

@@ -9,7 +9,8 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import resample
 
 from parsearch._compat.sklearn import VERSION, BaseSearchCV, count_rows, successive_halving
-from parsearch.core.records import Array, Estimator, Request
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Request
 from parsearch.results.cv_results import from_round
 from parsearch.results.search_result import SearchResult
 from parsearch.runtime.search_job import SearchJob

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.model_selection import BaseCrossValidator
 
 from parsearch._compat.sklearn import report_fit_failures
-from parsearch.core.records import Ask, Request
+from parsearch.core.records import Request, ReturnOptions
 from parsearch.core.strategy import Strategy
 from parsearch.results.out_of_fold import PredictionStore, keep_predictions
 from parsearch.results.search_result import SearchResult
@@ -37,7 +37,9 @@ class SearchRun:
         self.refit = refit
         self.race = race
         self.session = Session(job.job, settings, refit)
-        self.ask = keep_predictions(Ask(train_scores=train_scores), job.job, refit, planned_fits)
+        self.returns = keep_predictions(
+            ReturnOptions(train_scores=train_scores), job.job, refit, planned_fits
+        )
         self.predictions = PredictionStore(self.session, job.split_params.get("groups"))
         #: Further columns of ``cv_results_``, with a value for each candidate.
         self.extra: dict[str, list[Any]] = defaultdict(list)
@@ -88,7 +90,7 @@ class SearchRun:
         for name, values in (columns or {}).items():
             self.extra[name].extend(values)
         session.work.asked += fits
-        return Request(added, folds, self.ask)
+        return Request(added, folds, self.returns)
 
     def evaluate(self, strategy: Strategy) -> None:
         """Run a strategy to its end, or until the time is up."""
@@ -111,7 +113,7 @@ class SearchRun:
             [candidate.params for candidate in session.candidates],
             self.job.n_splits,
             refit=self.refit,
-            train_scores=self.ask.train_scores,
+            train_scores=self.returns.train_scores,
             extra=self.extra,
             raced_out=self.raced_out,
             always_status=bool(self.race or session.settings.time_budget),

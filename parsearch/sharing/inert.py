@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import is_native
 
 Params = Mapping[str, Any]
@@ -54,7 +54,7 @@ _IGNORED: dict[str, Callable[[Params], tuple[str, ...]]] = {
 }
 
 
-def inert_parameters(estimator: Estimator, params: Params) -> tuple[str, ...]:
+def inert_parameters(estimator: UntypedEstimator, params: Params) -> tuple[str, ...]:
     """The names in ``params``, which must be valid, that have no effect on this estimator."""
     find = _IGNORED.get(type(estimator).__name__)
     return find(params) if find and is_native(estimator) else ()

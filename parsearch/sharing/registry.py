@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from parsearch._compat.sklearn import VERSION
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
 logger = logging.getLogger("parsearch")
@@ -108,7 +108,7 @@ def _rules_of(family: str) -> Mapping[type, Sequence[SharingRule]]:
 
 
 def find_rule(
-    estimator: Estimator, approximate: bool = False, outputs_only: bool = True
+    estimator: UntypedEstimator, approximate: bool = False, outputs_only: bool = True
 ) -> SharingRule | None:
     """The first rule that applies. Users' rules come before ours, the latest first."""
     kind: Any = type(estimator)
@@ -131,5 +131,5 @@ class _Crashed(SharingRule):
     error: str = ""
     fits_faster = True
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         raise RuntimeError(f"applies raised {self.error}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.outputs import outputs_agree
 
@@ -35,24 +35,24 @@ class Training(Protocol):
     cores: int
 
     def fit(
-        self, spec: Estimator, X: Any = None, order: Any = None, methods: Methods | None = None
-    ) -> tuple[Estimator, float]:
+        self, spec: UntypedEstimator, X: Any = None, order: Any = None, methods: Methods | None = None
+    ) -> tuple[UntypedEstimator, float]:
         """Fit a copy of ``spec`` on the training rows, and give the seconds too.
 
         ``X`` takes their place if given, and ``order`` says which training row each of its rows is.
         ``methods`` take the place of the copy's own during the fit.
         """
 
-    def fit_transform(self, spec: Estimator) -> tuple[Estimator, float, Any]:
+    def fit_transform(self, spec: UntypedEstimator) -> tuple[UntypedEstimator, float, Any]:
         """Like `fit` for a transformer, and also gives the transformed training rows."""
 
     def begin(self) -> None:
         """Announce a fit that the rule does by other means. It is counted, seeded and timed."""
 
-    def branch(self, whole: Estimator, index: int, X: Any, name: str, key: Hashable) -> "Variant":
+    def branch(self, whole: UntypedEstimator, index: int, X: Any, name: str, key: Hashable) -> "Variant":
         """Fit one stage of a named branch on ``X``, which ``key`` identifies, with its own rule if any."""
 
-    def apply(self, model: Estimator, X: Any, first: bool) -> Any:
+    def apply(self, model: UntypedEstimator, X: Any, first: bool) -> Any:
         """Transform shared rows with a stage of a branch. The ``first`` must not write to them."""
 
     def part(self) -> str:
@@ -70,7 +70,7 @@ class Variant:
     """A rule's answer for the variant at ``position``."""
 
     position: int
-    model: Estimator
+    model: UntypedEstimator
     #: What a fit of its own would have taken. None means the time that it took to produce.
     seconds: float | None = None
     #: For a transformer: what ``fit_transform`` would have returned. None means ``transform``.
@@ -111,19 +111,21 @@ class SharingRule:
     def name(self) -> str:
         return type(self).__name__
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         """Whether the rule is certain to be right for this unfitted estimator."""
         return True
 
-    def cover(self, variants: Sequence[Estimator]) -> Estimator:
+    def cover(self, variants: Sequence[UntypedEstimator]) -> UntypedEstimator:
         """The one estimator to fit, from which the variants can be derived."""
         raise NotImplementedError
 
-    def derive(self, fitted: Estimator, variants: Sequence[Estimator]) -> Iterable[Estimator | None]:
+    def derive(
+        self, fitted: UntypedEstimator, variants: Sequence[UntypedEstimator]
+    ) -> Iterable[UntypedEstimator | None]:
         """A fitted estimator for each variant, in order, or None for one that needs a fit of its own."""
         raise NotImplementedError
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         """Answer the variants in any order. Those that are left out are fitted on their own."""
         cover = self.cover(variants)
         keys = [training.describe(variant) for variant in (*variants, cover)]
@@ -136,7 +138,9 @@ class SharingRule:
             if model is not None and position != covered:
                 yield Variant(position, model, seconds, check=position == furthest)
 
-    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+    def cut_down(
+        self, variants: Sequence[UntypedEstimator], training: Training
+    ) -> Sequence[UntypedEstimator]:
         """Cheaper variants that take the same path through the rule, on which it is checked instead."""
         return variants
 
@@ -145,7 +149,7 @@ class SharingRule:
         return outputs_agree(derived, plain)
 
 
-def _distance(variant: Estimator, cover: Estimator, names: Sequence[str]) -> tuple[int, float]:
+def _distance(variant: UntypedEstimator, cover: UntypedEstimator, names: Sequence[str]) -> tuple[int, float]:
     """How unlike the cover a variant is. A limit of None is taken to lie above every number."""
     pairs = [(getattr(variant, name, None), getattr(cover, name, None)) for name in names]
     numbers = [(float(own), other) for own, other in pairs if isinstance(own, Real) and own != other]
@@ -154,7 +158,7 @@ def _distance(variant: Estimator, cover: Estimator, names: Sequence[str]) -> tup
     )
 
 
-def stand_in(fitted: Estimator, /, **methods: Callable[[Any], Any]) -> Estimator:
+def stand_in(fitted: UntypedEstimator, /, **methods: Callable[[Any], Any]) -> UntypedEstimator:
     """A copy of a fitted model with some methods replaced. It is only ever asked for its outputs."""
 
     def named(name: str, method: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -205,6 +209,6 @@ class RunningSum:
         return state[1].copy(order="K")
 
 
-def by_size(variants: Sequence[Estimator], name: str) -> list[tuple[int, Estimator]]:
+def by_size(variants: Sequence[UntypedEstimator], name: str) -> list[tuple[int, UntypedEstimator]]:
     """The variants with their positions, in ascending order of a parameter."""
     return sorted(enumerate(variants), key=lambda item: getattr(item[1], name))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import is_native, last_step
 
 _FORESTS = {
@@ -12,7 +12,7 @@ _FORESTS = {
 
 
 @contextmanager
-def spread_over(estimator: Estimator, cores: int) -> Iterator[None]:
+def spread_over(estimator: UntypedEstimator, cores: int) -> Iterator[None]:
     """Grow a forest's trees on several threads. Their seeds are drawn beforehand, so they stay the same."""
     model = last_step(estimator) if cores > 1 else None
     if type(model).__name__ not in _FORESTS or not is_native(model) or model is None or model.n_jobs:

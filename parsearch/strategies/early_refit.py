@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from parsearch.core.records import REFIT, Ask, Candidate, Outcome, Request
+from parsearch.core.records import REFIT, Candidate, Outcome, Request, ReturnOptions
 from parsearch.core.strategy import Strategy
 
 # Abandoning a wrong guess costs a new process, so a quicker refit is not worth guessing.
@@ -37,7 +37,7 @@ class EarlyRefit(Strategy):
             return ()
         self._guess = leader
         # Asking for scores makes a failure a value, so that a wrong guess cannot end the search.
-        return [Request([candidate], [REFIT], Ask(scores=True, model=True))]
+        return [Request([candidate], [REFIT], ReturnOptions(scores=True, model=True))]
 
     def observe(self, outcome: Outcome) -> None:
         if outcome.fold == REFIT:

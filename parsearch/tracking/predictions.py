@@ -11,7 +11,7 @@ import numpy as np
 
 from parsearch._compat.scorers import scorer_parts
 from parsearch.core.protocols import Scorer
-from parsearch.core.records import Array, Ask, Fold, Outcome, positions
+from parsearch.core.records import Array, Fold, Outcome, ReturnOptions, positions
 
 #: The most that a search keeps of predictions, and again of confusion matrices.
 KEPT_BYTES = 16 * 2**20
@@ -21,7 +21,7 @@ _HEADER = struct.Struct("II")
 
 
 @dataclass(frozen=True, slots=True)
-class KeepPredictions(Ask):
+class KeepPredictions(ReturnOptions):
     """Also asks for a classifier's confusion counts, and for predictions that are small enough."""
 
     #: The first of these that the model has gives the predictions.

@@ -10,7 +10,8 @@ from sklearn.model_selection import check_cv
 from sklearn.preprocessing import LabelEncoder
 
 from parsearch._compat.sklearn import count_rows, enforce_prediction_order
-from parsearch.core.records import Array, Ask, Estimator, Fold, Outcome
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Fold, Outcome, ReturnOptions
 from parsearch.planning.job import Job
 from parsearch.runtime.inputs import checked_inputs
 from parsearch.runtime.settings import Journal, OnResult
@@ -64,7 +65,9 @@ def cross_val_predict(
             raise ValueError("cross_val_predict only works for partitions")
 
     splits = checked_splits(cv, X, y, routes)
-    folded = run_folds(job, splits, settings, Ask(scores=False, responses=(method,)), require_partition)
+    folded = run_folds(
+        job, splits, settings, ReturnOptions(scores=False, responses=(method,)), require_partition
+    )
     order = np.argsort(rows_tested(folded.folds))
     parts = [_aligned(outcome, method, encoded) for outcome in folded.outcomes]
     if sparse.issparse(parts[0]):

@@ -19,7 +19,8 @@ from parsearch._compat.sklearn import (
     routing_enabled,
     validate_arguments,
 )
-from parsearch.core.records import Ask, Estimator
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import ReturnOptions
 from parsearch.metrics.pos_label import with_pos_label
 from parsearch.planning.job import Job
 from parsearch.runtime.inputs import checked_inputs, splittable
@@ -118,8 +119,8 @@ def cross_validate(
     scorer = with_pos_label(check_scoring(estimator, scoring, raise_exc=error_score == "raise"), pos_label, y)
     routes = route_metadata("cross_validate", estimator, cv, scorer, groups, params)
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score)
-    ask = Ask(train_scores=return_train_score, model=return_estimator)
-    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, ask)
+    returns = ReturnOptions(train_scores=return_train_score, model=return_estimator)
+    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, returns)
     outcomes = folded.outcomes
     report_fit_failures([{"fit_error": outcome.fit_error} for outcome in outcomes], error_score)
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from parsearch._compat.sklearn import BaseSearchCV, routing_enabled
 from parsearch.core.protocols import Estimator
-from parsearch.core.records import Array, Ask
+from parsearch.core.records import Array, ReturnOptions
 from parsearch.metrics.labels import labels_of
 from parsearch.metrics.pos_label import position_of, with_pos_label
 from parsearch.planning.job import Job
@@ -107,8 +107,8 @@ def evaluate(
     scorer = _scorer(estimator, scoring, pos_label, y, wanted=on_result is not None, labels=labels)
     routes = _routes(estimator, cv, scorer, groups, weights, params)
     job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score="raise")
-    ask = Ask(scores=scorer is not None, responses=("predict",))
-    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, ask)
+    returns = ReturnOptions(scores=scorer is not None, responses=("predict",))
+    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, returns)
     return Evaluation(folded, y, labels, pos_label, weights)
 
 

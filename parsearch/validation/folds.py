@@ -7,7 +7,8 @@ from typing import Any
 from sklearn.base import clone
 
 from parsearch._compat.sklearn import count_rows
-from parsearch.core.records import Ask, Candidate, Estimator, Fold, Outcome, Request
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Candidate, Fold, Outcome, Request, ReturnOptions
 from parsearch.planning.job import Job
 from parsearch.runtime.session import Session, check_size
 from parsearch.runtime.settings import Settings
@@ -26,14 +27,14 @@ class Folded:
     metrics: Sequence[str]
     work: Work
     #: In nested cross-validation, each fold's search as it was before its refit.
-    searches: Sequence[Estimator] = ()
+    searches: Sequence[UntypedEstimator] = ()
 
 
 def run_folds(
     job: Job,
     splits: Splits,
     settings: Settings,
-    ask: Ask,
+    returns: ReturnOptions,
     check: Callable[[Sequence[Fold]], None] = lambda folds: None,
 ) -> Folded:
     """``check`` sees the folds before anything is fitted."""
@@ -45,13 +46,15 @@ def run_folds(
                 folds = [Fold.of(number, train, test, n_rows) for number, (train, test) in enumerate(splits)]
             check(folds)
             tuned = (
-                nested.tune(inner, job, folds, ask.model) if len(folds) <= nested.MAX_OUTER_FOLDS else None
+                nested.tune(inner, job, folds, returns.model)
+                if len(folds) <= nested.MAX_OUTER_FOLDS
+                else None
             )
         splits = ((fold.train_rows(n_rows), fold.test) for fold in folds)
         if tuned is not None:
             settings = replace(nested.placement(job.estimator, settings), journal=None, share=False)
             folded = _run(
-                replace(job, estimator=nested.as_ours(job.estimator)), splits, settings, ask, check, tuned
+                replace(job, estimator=nested.as_ours(job.estimator)), splits, settings, returns, check, tuned
             )
             for outcome, each in zip(folded.outcomes, tuned, strict=True):
                 outcome.fit_time += each.seconds
@@ -63,14 +66,14 @@ def run_folds(
         # Searches that run side by side cannot all write to one file.
         settings = replace(settings, journal=settings.journal or job.estimator.journal)
         job = replace(job, estimator=clone(job.estimator).set_params(journal=None))
-    return _run(job, splits, settings, ask, check)
+    return _run(job, splits, settings, returns, check)
 
 
 def _run(
     job: Job,
     splits: Splits,
     settings: Settings,
-    ask: Ask,
+    returns: ReturnOptions,
     check: Callable[[Sequence[Fold]], None],
     tuned: Sequence[nested.Tuned] = (),
 ) -> Folded:
@@ -82,9 +85,9 @@ def _run(
         check_size(1, len(folds))
         check(session.folds)
         session.work.asked += len(folds)
-        whole = Request([session.add_candidate({})], folds, ask)
+        whole = Request([session.add_candidate({})], folds, returns)
         apart = [
-            Request([Candidate(0, {"_finished": each.finished})], [fold], ask)
+            Request([Candidate(0, {"_finished": each.finished})], [fold], returns)
             for fold, each in enumerate(tuned)
         ]
         for each in tuned:  # The session looks through its candidates for what cannot be pickled.

@@ -17,7 +17,8 @@ from sklearn.base import BaseEstimator, clone
 
 from parsearch._compat.estimators import has_callbacks
 from parsearch._compat.sklearn import count_rows, slice_parameters, split_rows
-from parsearch.core.records import Array, Candidate, Estimator, Fold, positions
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Candidate, Fold, positions
 from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import Job

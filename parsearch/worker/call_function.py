@@ -4,13 +4,13 @@ from numbers import Real
 from time import perf_counter
 from traceback import format_exc
 
-from parsearch.core.records import Ask, Candidate, FoldId, Outcome
+from parsearch.core.records import Candidate, FoldId, Outcome, ReturnOptions
 from parsearch.planning.job import RETURN_VALUE, FunctionJob
 from parsearch.worker.context import WorkerContext
 
 
 def call_function(
-    context: WorkerContext, job: FunctionJob, candidate: Candidate, fold: FoldId, ask: Ask
+    context: WorkerContext, job: FunctionJob, candidate: Candidate, fold: FoldId, returns: ReturnOptions
 ) -> Outcome:
     """The return value is the outcome's score if scores are asked for, and otherwise its one response."""
     context.heartbeat()
@@ -23,7 +23,7 @@ def call_function(
             raise
         outcome.fit_error = format_exc()
     else:
-        if not ask.scores:
+        if not returns.scores:
             outcome.responses = {RETURN_VALUE: value}
         elif isinstance(value, Real):
             outcome.scores = {"score": float(value)}

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from parsearch._compat.estimators import PREDICT_FIRST_LIKELIEST, PREDICT_HIGHEST
-from parsearch.core.records import Array, Estimator, Outcome
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array, Outcome
 from parsearch.core.specs import last_step
 from parsearch.metrics.default_metric import default_metric
 from parsearch.metrics.labels import code_type, encode
@@ -24,7 +25,7 @@ _DEFAULT_METRICS = {"accuracy": accuracy_score, "r2": r2_score}
 class PredictionRecorder:
     """Wraps a model for scorers that only read its outputs, and adds each output to ``outputs``."""
 
-    def __init__(self, model: Estimator) -> None:
+    def __init__(self, model: UntypedEstimator) -> None:
         self.outputs: dict[str, Any] = {}
         self._model = model
         self._last = last_step(model)
@@ -60,15 +61,15 @@ class PredictionRecorder:
         return _DEFAULT_METRICS[metric](*y, self.predict(X), **params)
 
 
-def _predicts_likeliest(model: Estimator) -> bool:
+def _predicts_likeliest(model: UntypedEstimator) -> bool:
     one_target = isinstance(getattr(model, "classes_", None), np.ndarray)
     return one_target and type(model).__module__.startswith(PREDICT_FIRST_LIKELIEST)
 
 
 def keep(
     outcome: Outcome,
-    ask: KeepPredictions,
-    model: Estimator,
+    returns: KeepPredictions,
+    model: UntypedEstimator,
     respond: Callable[[str], Any],
     truth: tuple[Array, Array] | None,
     proba_seconds: float,
@@ -77,24 +78,24 @@ def keep(
 
     ``proba_seconds`` is about what it would take to respond with probabilities.
     """
-    method = next((name for name in ask.methods if hasattr(model, name)), None)
+    method = next((name for name in returns.methods if hasattr(model, name)), None)
     kept: dict[str, Array] = {}
     if truth is None:
-        if method == "predict" and ask.room:
+        if method == "predict" and returns.room:
             kept[method] = np.asarray(respond(method), dtype=np.float64)
     else:
         labels, actual = truth
         codes = encode(respond("predict"), labels)
         outcome.confusion = pack_counts(np.bincount(actual * len(labels) + codes))
         wanted = [method] if method not in (None, "predict") else []
-        cheap = ask.scores and proba_seconds <= _AFFORDABLE * outcome.fit_time
+        cheap = returns.scores and proba_seconds <= _AFFORDABLE * outcome.fit_time
         if cheap and method != "predict_proba" and hasattr(model, "predict_proba"):
             wanted.append("predict_proba")
         size = 8 * len(codes) * (len(labels) if len(labels) > 2 else 1)
-        for name in wanted[: ask.room // size]:
+        for name in wanted[: returns.room // size]:
             kept[name] = _by_label(name, respond(name), encode(model.classes_, labels), len(labels))
         kept[LABELS] = codes.astype(code_type(labels))
-    room, responses = ask.room, {}
+    room, responses = returns.room, {}
     for name in sorted(kept, key=lambda name: (name != method, name != LABELS)):
         if kept[name].nbytes <= room:
             room -= kept[name].nbytes
@@ -112,7 +113,7 @@ def _by_label(method: str, output: Any, columns: Array, n_labels: int) -> Array:
     return full[:, 1] if n_labels == 2 else full
 
 
-def implied_labels(model: Estimator, outputs: dict[str, Any]) -> Any:
+def implied_labels(model: UntypedEstimator, outputs: dict[str, Any]) -> Any:
     """What ``predict`` would return, if that follows from other outputs. It spares a second prediction."""
     module = type(model).__module__
     for method, output in outputs.items():

@@ -10,17 +10,8 @@ from typing import Any
 import numpy as np
 
 from parsearch.core.keys import Describer
-from parsearch.core.records import (
-    REFIT,
-    Array,
-    Ask,
-    Estimator,
-    Fold,
-    FoldId,
-    Outcome,
-    RepeatedFold,
-    fold_seed,
-)
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import REFIT, Array, Fold, FoldId, Outcome, RepeatedFold, ReturnOptions, fold_seed
 from parsearch.core.specs import configure, last_step, never_mutates_input
 from parsearch.metrics.fast import Target
 from parsearch.metrics.labels import encode, labels_of
@@ -91,16 +82,18 @@ class WorkerContext:
         np.random.seed(seed)
         random.seed(seed)
 
-    def assess(self, outcome: Outcome, ask: Ask, model: Estimator, test: Rows | None, quick: bool) -> None:
+    def assess(
+        self, outcome: Outcome, returns: ReturnOptions, model: Estimator, test: Rows | None, quick: bool
+    ) -> None:
         """Fill in what was asked of a fitted model on the test rows. Without any, its methods get None."""
-        if isinstance(ask, KeepPredictions) and test is not None:
-            self._score_and_keep(outcome, ask, model, test, quick)
+        if isinstance(returns, KeepPredictions) and test is not None:
+            self._score_and_keep(outcome, returns, model, test, quick)
             return
-        if ask.responses:
-            X = None if test is None else _spare(test.X, model) if ask.scores else test.X
-            outcome.responses = {method: getattr(model, method)(X) for method in ask.responses}
+        if returns.responses:
+            X = None if test is None else _spare(test.X, model) if returns.scores else test.X
+            outcome.responses = {method: getattr(model, method)(X) for method in returns.responses}
             outcome.classes = getattr(model, "classes_", None)
-        if ask.scores and test is not None:
+        if returns.scores and test is not None:
             self._fill_scores(outcome, model, test, quick)
 
     def _fill_scores(
@@ -119,13 +112,13 @@ class WorkerContext:
         )
 
     def _score_and_keep(
-        self, outcome: Outcome, ask: KeepPredictions, model: Estimator, test: Rows, quick: bool
+        self, outcome: Outcome, returns: KeepPredictions, model: Estimator, test: Rows, quick: bool
     ) -> None:
         last = last_step(model)
         classifies = hasattr(last, "classes_") and not hasattr(last, "labels_")
         X = _spare(test.X, model) if classifies else test.X
         recorder, began = PredictionRecorder(model), perf_counter()
-        if ask.scores:
+        if returns.scores:
             # A custom scorer needs the model itself, and might call it on any rows.
             self._fill_scores(outcome, model, test, quick, recorder if self.outputs_only else None)
         outputs = recorder.outputs
@@ -145,11 +138,13 @@ class WorkerContext:
 
         try:
             if classifies and self._labels is not None:
-                keep(outcome, ask, last, respond, (self._labels, self._codes(outcome.fold, test)), seconds)
-            elif not classifies and ("predict" in outputs or not ask.scores):
-                keep(outcome, ask, last, respond, None, seconds)
+                keep(
+                    outcome, returns, last, respond, (self._labels, self._codes(outcome.fold, test)), seconds
+                )
+            elif not classifies and ("predict" in outputs or not returns.scores):
+                keep(outcome, returns, last, respond, None, seconds)
         except Exception:
-            if not ask.scores:  # Otherwise these are extras, which must not cost a search its scores.
+            if not returns.scores:  # Otherwise these are extras, which must not cost a search its scores.
                 raise
 
     @cached_property

@@ -22,17 +22,17 @@ def fit_group(
     context: WorkerContext, prefixes: Prefixes, group: StagedGroup, fold: FoldId
 ) -> Iterator[Outcome]:
     """Yield outcomes until done or until anything raises. The caller fits what is left one by one."""
-    ask, first = group.ask, group.members[0]
+    returns, first = group.returns, group.members[0]
     depth = len(first.stages) - 1
     equals = list(grouped(group.members, lambda member: member.stages[-1].key).values())
     whole = [context.spec(members[0]) for members in equals]
     read_only = all(member.stages[-1].never_mutates_input for member in group.members)
     try:
-        prefix = prefixes.get(first, depth, fold, ask)
+        prefix = prefixes.get(first, depth, fold, returns)
     except FitFailed as failure:
         yield from _failed(context, group, fold, group.members, failure)
         return
-    training = prefixes.training(group.members, depth, fold, whole[0], prefix, ask)
+    training = prefixes.training(group.members, depth, fold, whole[0], prefix, returns)
     runner = RuleRunner(context, training)
     rows = prefixes.targets(fold)
     assert rows.test is not None
@@ -42,7 +42,7 @@ def fit_group(
     test = rows.test._replace(X=protect_from_writes(source.test, True) if same_rows else source.test)
     again = source.train_again
     train = rows.train._replace(
-        X=protect_from_writes(again, True) if same_rows and ask.train_scores else again
+        X=protect_from_writes(again, True) if same_rows and returns.train_scores else again
     )
 
     def assess(variant: Variant, candidate: int) -> Outcome:
@@ -56,14 +56,14 @@ def fit_group(
         began = perf_counter()
         context.assess(
             outcome,
-            ask,
+            returns,
             model,
             test if same_rows else test._replace(X=protect_from_writes(test.X, False)),
             quick=True,
         )
         earlier = assessed.get(variant.extends)
         outcome.score_time = (earlier.score_time if earlier else prefix.test_seconds) + perf_counter() - began
-        if ask.train_scores:
+        if returns.train_scores:
             X = train.X if same_rows else protect_from_writes(train.X, False)
             context.assess_training(outcome, model, train._replace(X=X), quick=True)
         return outcome
@@ -91,7 +91,7 @@ def fit_group(
 def _failed(
     context: WorkerContext, group: StagedGroup, fold: FoldId, members: Sequence[Member], failure: FitFailed
 ) -> Iterator[Outcome]:
-    if isinstance(failure.error, Exception) and (context.job.raises or not group.ask.scores):
+    if isinstance(failure.error, Exception) and (context.job.raises or not group.returns.scores):
         raise failure
     for member in members:
         yield Outcome(member.candidate.index, fold, fit_error=failure.traceback)

@@ -9,13 +9,13 @@ from typing import Any
 from parsearch._compat.sklearn import count_rows, slice_parameters
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
-from parsearch.core.records import Ask, Candidate, FoldId, Outcome
+from parsearch.core.records import Candidate, FoldId, Outcome, ReturnOptions
 from parsearch.sharing.threads import spread_over
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.rows import FoldRows, Rows, protect_from_writes, split
 
 
-def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, ask: Ask) -> Outcome:
+def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, returns: ReturnOptions) -> Outcome:
     job = context.job
     context.heartbeat()
     context.cache.trim()
@@ -37,16 +37,16 @@ def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, ask: 
         with callbacks, spread_over(estimator, context.cores):
             estimator.fit(*arguments, **rows.fit_params)
     except (Exception, SystemExit) as error:
-        if isinstance(error, Exception) and (job.raises or not ask.scores):
+        if isinstance(error, Exception) and (job.raises or not returns.scores):
             raise
         outcome.fit_error = format_exc()
     outcome.fit_time = perf_counter() - began
-    if ask.model:
+    if returns.model:
         outcome.model = estimator
     if outcome.fit_error is None:
-        context.assess(outcome, ask, estimator, rows.test, quick=False)
+        context.assess(outcome, returns, estimator, rows.test, quick=False)
         outcome.score_time = perf_counter() - began - outcome.fit_time
-        if ask.train_scores:
+        if returns.train_scores:
             context.assess_training(outcome, estimator, rows.train, quick=False)
     return outcome
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
-from parsearch.core.records import Ask, FoldId
+from parsearch.core.records import FoldId, ReturnOptions
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT
 from parsearch.planning.plan import Member
@@ -73,12 +73,12 @@ class Prefixes:
             cache.put((fold, "raw"), prefix)
         return prefix
 
-    def get(self, member: Member, depth: int, fold: FoldId, ask: Ask) -> Prefix:
+    def get(self, member: Member, depth: int, fold: FoldId, returns: ReturnOptions) -> Prefix:
         """The output of the member's first ``depth`` stages."""
         if depth == 0:
             return self.raw(fold)
         stage = member.stages[depth - 1]
-        key = (fold, stage.key, ask.train_scores)
+        key = (fold, stage.key, returns.train_scores)
         prefix = self._context.cache.get(key)
         if prefix is None and not self._context.verdicts.dropped:
             prefix = next((found[key] for load in self._imports if key in (found := load())), None)
@@ -88,7 +88,7 @@ class Prefixes:
             if (fold, failed) in self._failed:
                 raise self._failed[fold, failed]
         try:
-            return self._compute(member, depth, fold, ask)
+            return self._compute(member, depth, fold, returns)
         except FitFailed as failure:
             self._failed[fold, stage.key] = failure
             raise
@@ -96,19 +96,21 @@ class Prefixes:
             self._failed[fold, stage.family] = RuntimeError("This prefix has already failed.")
             raise
 
-    def _compute(self, member: Member, depth: int, fold: FoldId, ask: Ask) -> Prefix:
+    def _compute(self, member: Member, depth: int, fold: FoldId, returns: ReturnOptions) -> Prefix:
         context, stage = self._context, member.stages[depth - 1]
-        before = self.get(member, depth - 1, fold, ask)
+        before = self.get(member, depth - 1, fold, returns)
         siblings = self._siblings.get(stage.family, {})
         lacking = {
-            key: each for key, each in siblings.items() if (fold, key, ask.train_scores) not in context.cache
+            key: each
+            for key, each in siblings.items()
+            if (fold, key, returns.train_scores) not in context.cache
         }
         members = list({stage.key: member, **lacking}.values())
         whole = [context.spec(each) for each in members]
-        training = self.training(members, depth - 1, fold, whole[0], before, ask)
+        training = self.training(members, depth - 1, fold, whole[0], before, returns)
         runner = RuleRunner(context, training)
         input_reused = (
-            ask.train_scores or len(context.job.scorers) > 1
+            returns.train_scores or len(context.job.scorers) > 1
         )  # The same rows are transformed again.
         variants = [specs.stages(spec)[depth - 1][1] for spec in whole]
         wanted, room, made, longest = before, context.cache.limit // 4, 0, 0.0
@@ -127,13 +129,13 @@ class Prefixes:
                 if context.outputs_only and before.test is not None:
                     test = training.transform(model, before.test, "test", input_reused)
                 test_seconds = before.test_seconds + perf_counter() - began
-                if context.outputs_only and ask.train_scores:
+                if context.outputs_only and returns.train_scores:
                     again = training.transform(model, before.train_again, "train", input_reused)
             steps = () if context.outputs_only else (*before.steps, model)
             prefix = Prefix(
                 output, test, again, steps, before.fit_seconds + (variant.seconds or 0), test_seconds
             )
-            key = (fold, members[variant.position].stages[depth - 1].key, ask.train_scores)
+            key = (fold, members[variant.position].stages[depth - 1].key, returns.train_scores)
             longest = max(longest, prefix.fit_seconds)  # Making a variant again takes the fit that served it.
             context.cache.put(key, prefix, longest + test_seconds)
             wanted = wanted if variant.position else prefix
@@ -144,7 +146,13 @@ class Prefixes:
         return wanted
 
     def training(
-        self, members: Sequence[Member], index: int, fold: FoldId, whole: Estimator, before: Prefix, ask: Ask
+        self,
+        members: Sequence[Member],
+        index: int,
+        fold: FoldId,
+        whole: Estimator,
+        before: Prefix,
+        returns: ReturnOptions,
     ) -> StageTraining:
         """The training rows of the members' stage at ``index``. ``whole`` is the first one's spec."""
         member, rows = members[0], self.targets(fold)
@@ -163,6 +171,6 @@ class Prefixes:
             fold=fold,
             transformer=index < len(member.stages) - 1,
             owned=before.owned,
-            input_reused=ask.train_scores,
+            input_reused=returns.train_scores,
             ends_pipeline=specs.ends_pipeline(whole, index),
         )

@@ -13,7 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from parsearch._compat.sklearn import count_rows, slice_parameters, split_rows, take
-from parsearch.core.records import Array, Estimator, Fold
+from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array, Fold
 from parsearch.core.specs import ATOMS
 from parsearch.planning.job import Job
 
@@ -39,7 +40,7 @@ class FoldRows(NamedTuple):
 
 
 def split(
-    job: Job, fold: Fold | None, estimator: Estimator = None, with_X: bool = True, views: bool = False
+    job: Job, fold: Fold | None, estimator: Estimator | None = None, with_X: bool = True, views: bool = False
 ) -> FoldRows:
     """New copies of a fold's rows, sliced as scikit-learn slices them. Without a fold, the job's own data.
 

@@ -66,9 +66,9 @@ def _run_units(
 def _fit_prefix(prefixes: Prefixes, task: PrefixTask) -> Export | None:
     export: Export = {}
     for member in task.members:
-        key = (task.fold, member.stages[task.depth - 1].key, task.ask.train_scores)
+        key = (task.fold, member.stages[task.depth - 1].key, task.returns.train_scores)
         try:
-            export[key] = prefixes.get(member, task.depth, task.fold, task.ask)
+            export[key] = prefixes.get(member, task.depth, task.fold, task.returns)
         except (Exception, SystemExit):  # Each candidate will meet the failure again, and report it.
             return None
         if size_of(tuple(export.values())) > EXPORT_LIMIT:
@@ -79,7 +79,7 @@ def _fit_prefix(prefixes: Prefixes, task: PrefixTask) -> Export | None:
 def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterator[Outcome]:
     if isinstance(context.job, FunctionJob):
         for candidate in unit.group.candidates:
-            yield call_function(context, context.job, candidate, unit.fold, unit.group.ask)
+            yield call_function(context, context.job, candidate, unit.fold, unit.group.returns)
         return
     left = {candidate.index: candidate for candidate in unit.group.candidates}
     suspect = fatal = None
@@ -97,7 +97,7 @@ def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterato
     if fatal is not None:
         raise fatal
     for candidate in left.values():
-        outcome = fit_single(context, candidate, unit.fold, unit.group.ask)
+        outcome = fit_single(context, candidate, unit.fold, unit.group.returns)
         suspect = None if outcome.error else suspect
         yield outcome
     if suspect is not None:

@@ -22,7 +22,7 @@ from parsearch._compat.scorers import (
     score_with_cache,
     scorer_parts,
 )
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import Estimator
 from parsearch.metrics.default_metric import default_metric
 from parsearch.metrics.fast import Target, quick_version
 from parsearch.planning.job import Job

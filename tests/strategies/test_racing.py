@@ -9,7 +9,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.svm import SVC
 
 from parsearch import GridSearchCV, RandomizedSearchCV, one_standard_error
-from parsearch.core.records import Ask, Candidate, Outcome
+from parsearch.core.records import Candidate, Outcome, ReturnOptions
 from parsearch.strategies.bayes.strategy import AGGRESSIVE_RULE
 from parsearch.strategies.racing.fold_scores import FoldScores
 from parsearch.strategies.racing.race import FixedRace, RaceConfig
@@ -25,7 +25,7 @@ def run_race(scores, slots=2, arrival=0, ordered=True, stuck=None):
         spared[candidate.index] += fits
 
     course = RaceConfig(
-        range(scores.shape[1]), Ask(), lambda o: o.scores["s"], spare, int if ordered else None
+        range(scores.shape[1]), ReturnOptions(), lambda o: o.scores["s"], spare, int if ordered else None
     )
     race = FixedRace(course, lambda _: [[Candidate(row, {})] for row in range(len(scores))], budgeted=False)
     random, asked, flying = np.random.default_rng(arrival), [], []

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.utils.validation import validate_data
 
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import never_mutates_input, replaced
 from parsearch.sharing.rule import RunningSum, Training, per_input, stand_in
 from parsearch.sharing.rules.stages import FirstStages
@@ -16,10 +17,10 @@ from parsearch.sharing.rules.stages import FirstStages
 class FirstMembers(FirstStages):
     incremental = True
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         return not estimator.oob_score
 
-    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+    def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
         method = "predict_proba" if hasattr(fitted, "classes_") else "predict"
         summed = (
             training.outputs_only
@@ -28,7 +29,7 @@ class FirstMembers(FirstStages):
         )
         total = _total(fitted, method)
 
-        def shorten(size: int) -> Estimator:
+        def shorten(size: int) -> UntypedEstimator:
             kept = {
                 name: getattr(fitted, name)[:size]
                 for name in ("estimators_", "estimators_features_", "_seeds")
@@ -44,7 +45,7 @@ class FirstMembers(FirstStages):
         return shorten
 
 
-def _total(fitted: Estimator, method: str) -> RunningSum:
+def _total(fitted: UntypedEstimator, method: str) -> RunningSum:
     options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False, "reset": False}
     rows = per_input(lambda X: validate_data(fitted, X, **options))
 

@@ -7,15 +7,16 @@ from typing import Any
 from sklearn import ensemble
 
 from parsearch._compat.sklearn import count_rows
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import RunningSum, Training, per_input, stand_in
 from parsearch.sharing.rules.stages import FirstStages
 
 
 class GradientStages(FirstStages):
-    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
-        def shorten(size: int) -> Estimator:
+    def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
+        def shorten(size: int) -> UntypedEstimator:
             names = ("estimators_", "train_score_", "oob_improvement_", "oob_scores_")
             kept = {name: getattr(fitted, name)[:size] for name in names if hasattr(fitted, name)}
             if "oob_scores_" in kept:
@@ -30,17 +31,19 @@ class HistogramStages(FirstStages):
     fits_faster = True
     incremental = True
 
-    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+    def cut_down(
+        self, variants: Sequence[UntypedEstimator], training: Training
+    ) -> Sequence[UntypedEstimator]:
         spec = variants[0]
         stops = count_rows(training.X) > 10_000 if spec.early_stopping == "auto" else spec.early_stopping
         return [replaced(each, early_stopping=stops) for each in super().cut_down(variants, training)]
 
-    def fit_longest(self, spec: Estimator, training: Training) -> tuple[Estimator, float]:
+    def fit_longest(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
         if spec.verbose or not training.outputs_only:
             return training.fit(spec)
         return training.fit(spec, methods={"_bin_data": partial(_bin_once, training)})
 
-    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+    def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
         # Stopping on a scorer leaves this method on the model, bound to it: copies would use all its trees.
         fitted = replaced(fitted)
         fitted.__dict__.pop("_raw_predict", None)
@@ -53,7 +56,7 @@ class HistogramStages(FirstStages):
 
         raw = RunningSum(replaced(fitted, _predictors=[])._raw_predict, add)
 
-        def shorten(size: int) -> Estimator:
+        def shorten(size: int) -> UntypedEstimator:
             # The scores begin with that of the model without trees.
             scores = {
                 name: getattr(fitted, name)[: size + 1] for name in ("train_score_", "validation_score_")
@@ -64,7 +67,9 @@ class HistogramStages(FirstStages):
         return shorten
 
 
-def _bin_once(training: Training, model: Estimator, X: Array, *weights: Any, is_training_data: bool) -> Array:
+def _bin_once(
+    training: Training, model: UntypedEstimator, X: Array, *weights: Any, is_training_data: bool
+) -> Array:
     """Fits on a fold mostly bin the same rows. With class weights, that takes longer than many rounds."""
     bin_data = partial(type(model)._bin_data, model, X, *weights, is_training_data)
     if not is_training_data:

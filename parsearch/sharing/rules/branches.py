@@ -10,7 +10,7 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.utils import get_tags
 
 from parsearch.core import specs
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
 
@@ -21,18 +21,20 @@ class SharedBranches(SharingRule):
     reseeds = True
     check_rows = 500
 
-    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+    def cut_down(
+        self, variants: Sequence[UntypedEstimator], training: Training
+    ) -> Sequence[UntypedEstimator]:
         params = variants[0].get_params()
         seeds = {name: 0 for name in params if name.endswith("__random_state") and params[name] is None}
         return [specs.configure(variants[0], seeds)] if seeds else variants
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         parts = getattr(estimator, specs.PARTS[type(estimator).__name__])
         return not estimator.verbose and all(
             isinstance(part[1], str) or hasattr(part[1], "transform") for part in parts
         )
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         if training.params:
             return
         for position, variant in enumerate(variants):
@@ -48,12 +50,12 @@ class SharedBranches(SharingRule):
 class _Branch:
     """Takes a branch's place inside its holder, which still selects, checks and joins the columns."""
 
-    def __init__(self, spec: Estimator, name: str, columns: Any, training: Training) -> None:
+    def __init__(self, spec: UntypedEstimator, name: str, columns: Any, training: Training) -> None:
         self._spec = spec
         self._name = name
         self._columns = training.describe(columns)
         self._training = training
-        self._steps: list[tuple[Hashable, Estimator]] = []
+        self._steps: list[tuple[Hashable, UntypedEstimator]] = []
 
     def __sklearn_clone__(self) -> "_Branch":
         return self
@@ -74,7 +76,7 @@ class _Branch:
             self._steps.append((key, model))
         return copy.copy(X)  # The holder renames the columns of frames in place.
 
-    def _fit_step(self, index: int, X: Any, key: Hashable) -> tuple[Estimator, Any]:
+    def _fit_step(self, index: int, X: Any, key: Hashable) -> tuple[UntypedEstimator, Any]:
         variant = self._training.branch(self._spec, index, X, self._name, key)
         return variant.model, variant.output
 
@@ -88,7 +90,7 @@ class _Branch:
             _, X = self._training.remember((key, part, id(model)), partial(self._apply, model, X, index == 0))
         return copy.copy(X)
 
-    def _apply(self, model: Estimator, X: Any, first: bool) -> tuple[Estimator, Any]:
+    def _apply(self, model: UntypedEstimator, X: Any, first: bool) -> tuple[UntypedEstimator, Any]:
         return model, self._training.apply(model, X, first)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

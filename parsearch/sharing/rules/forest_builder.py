@@ -20,7 +20,8 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
 from parsearch._compat.sklearn import VERSION
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import Training
 
@@ -84,7 +85,7 @@ class FittedTree:
         return np.maximum.accumulate(reached * np.arange(len(reached)))[leaves]
 
 
-def _kind(spec: Estimator, training: Training) -> str:
+def _kind(spec: UntypedEstimator, training: Training) -> str:
     """What chooses the builder's path: each parameter, but of a number just its type and if it is zero."""
     choices = {
         name: (type(value).__name__, not value) if isinstance(value, Real) else value
@@ -95,7 +96,7 @@ def _kind(spec: Estimator, training: Training) -> str:
 
 
 class ForestBuilder:
-    def __init__(self, spec: Estimator, training: Training) -> None:
+    def __init__(self, spec: UntypedEstimator, training: Training) -> None:
         """Fits the smallest model of this kind, which checks the data and shows how it is encoded."""
         self.forest = hasattr(spec, "n_estimators")
         state = np.random.randint(_MAX_INT32) if spec.random_state is None else spec.random_state
@@ -149,7 +150,7 @@ class ForestBuilder:
             self._reproduced.add(self._kind)
         return same and set(training.params) <= {"sample_weight"}
 
-    def limits(self, variant: Estimator) -> Limits:
+    def limits(self, variant: UntypedEstimator) -> Limits:
         rows = max(self._rows(variant.min_samples_split), 2 * self._leaf_rows)
         return Limits(_MAX_INT32 if variant.max_depth is None else variant.max_depth, rows)
 

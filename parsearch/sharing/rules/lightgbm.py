@@ -8,7 +8,8 @@ from typing import cast
 from lightgbm import Booster, LGBMClassifier, LGBMRegressor
 from lightgbm.callback import CallbackEnv
 
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.sharing.rule import Training, stand_in
 from parsearch.sharing.rules.stages import FirstStages
 
@@ -19,7 +20,7 @@ _OVERRIDES = ("iter", "round", "num_tree", "early_stop", "boost")
 class LightGBMStages(FirstStages):
     outputs_only = True
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         extra = set(estimator.get_params()) - {"boosting_type", "boost_from_average"}
         # Later rounds of DART reweight the earlier trees.
         return (
@@ -29,15 +30,15 @@ class LightGBMStages(FirstStages):
             and not any(word in name for name in extra for word in _OVERRIDES)
         )
 
-    def fit_longest(self, spec: Estimator, training: Training) -> tuple[Estimator, float]:
+    def fit_longest(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
         return training.fit(spec, methods={"fit": _fit_counting_trees})
 
-    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+    def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
         methods = [
             name for name in ("predict", "predict_proba", "decision_function") if hasattr(fitted, name)
         ]
 
-        def shorten(size: int) -> Estimator:
+        def shorten(size: int) -> UntypedEstimator:
             kept = fitted._kept_after_round[size - 1]
             return stand_in(
                 fitted, **{name: partial(getattr(fitted, name), num_iteration=kept) for name in methods}
@@ -46,7 +47,7 @@ class LightGBMStages(FirstStages):
         return shorten
 
 
-def _fit_counting_trees(model: Estimator, *data: Array, **params: Array) -> None:
+def _fit_counting_trees(model: UntypedEstimator, *data: Array, **params: Array) -> None:
     """A round that finds no split is discarded, so the first n that are kept may be more than n rounds."""
     kept: list[int] = []
 

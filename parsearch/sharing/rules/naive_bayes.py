@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import naive_bayes
 from sklearn.utils import check_array
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
@@ -15,7 +15,7 @@ class OneCount(SharingRule):
     parameters = ("alpha", "force_alpha", "fit_prior", "norm")
     check_rows = 1000
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         fitted, seconds = training.fit(variants[0])
         yield Variant(0, fitted, seconds)
         for position, variant in enumerate(variants[1:], start=1):
@@ -29,7 +29,7 @@ class OneVariance(SharingRule):
     parameters = ("var_smoothing",)
     check_rows = 1000
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         fitted, seconds = training.fit(replaced(variants[0], var_smoothing=0.0))
         widest = np.var(check_array(training.X), axis=0).max()
         for position, variant in enumerate(variants):

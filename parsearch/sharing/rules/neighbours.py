@@ -12,7 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
 from parsearch._compat.sklearn import count_rows, take
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_size, per_input
 
@@ -25,14 +26,14 @@ class OneQuery(SharingRule):
     outputs_only = True
     check_rows = 2000
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         plain_weights = estimator.weights in ("uniform", "distance")
         ordered = estimator.metric not in ("precomputed", "nan_euclidean")
         # Given p twice, a classifier's quick vote follows the parameter, and its other queries the dict.
         one_power = "p" not in (estimator.metric_params or {})
         return plain_weights and ordered and one_power and estimator.n_neighbors is not None
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         n_rows = count_rows(training.X)
         # From half the rows upwards, "auto" changes to another algorithm, which breaks ties differently.
         most = min(n_rows // 2, training.memory // (48 * n_rows)) - _LOOK_AHEAD
@@ -69,7 +70,7 @@ def _rounds_coarsely(targets: Array) -> bool:
 class _Query:
     """Which of several equally distant rows is taken depends on k, so such queries are made again."""
 
-    def __init__(self, fitted: Estimator, X: Any) -> None:
+    def __init__(self, fitted: UntypedEstimator, X: Any) -> None:
         self._fitted, self._X = fitted, X
         self._distances, self._indices = fitted.kneighbors(X)
         if np.isnan(self._distances).any():

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
@@ -13,11 +13,11 @@ class WarmPath(SharingRule):
     parameters = ("C", "alpha")
     approximate = True
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         return getattr(estimator, "solver", None) != "liblinear"  # It cannot start warm.
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
-        def weakness(item: tuple[int, Estimator]) -> float:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
+        def weakness(item: tuple[int, UntypedEstimator]) -> float:
             inverse = getattr(item[1], "C", "deprecated")  # scikit-learn 1.10 has both, and uses one.
             return -item[1].alpha if isinstance(inverse, str) else inverse
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, grouped
 
@@ -18,11 +18,11 @@ class FirstComponents(SharingRule):
     parameters = ("n_components",)
     check_rows = 1000
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         exact = estimator.svd_solver in ("auto", "full", "covariance_eigh")
         return exact and estimator.copy and estimator.n_components not in ("mle", 0)
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         if sparse.issparse(training.X):
             return
         shape = np.shape(training.X)
@@ -48,7 +48,7 @@ class FirstComponents(SharingRule):
                     yield Variant(position, model, seconds, first)
 
 
-def _solver(variant: Estimator, n_rows: int, n_features: int) -> str | None:
+def _solver(variant: UntypedEstimator, n_rows: int, n_features: int) -> str | None:
     """The solver that scikit-learn picks, or None for the randomised one."""
     if variant.svd_solver != "auto":
         return variant.svd_solver
@@ -58,7 +58,7 @@ def _solver(variant: Estimator, n_rows: int, n_features: int) -> str | None:
     return None if few and max(n_rows, n_features) > 500 else "full"
 
 
-def _components(variant: Estimator, full: Estimator) -> int:
+def _components(variant: UntypedEstimator, full: UntypedEstimator) -> int:
     wanted = variant.n_components
     if wanted is None or isinstance(wanted, Integral):
         return int(wanted or full.n_components_)

@@ -12,7 +12,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from parsearch._compat.sklearn import take
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant
 
@@ -23,11 +24,11 @@ class OneGramMatrix(SharingRule):
     parameters = ("alpha",)
     check_rows = 1000
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         direct = estimator.solver in ("auto", "cholesky") and not estimator.positive and estimator.copy_X
         return direct and isinstance(estimator.alpha, Real) and float(estimator.alpha) > 0
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         multilabel = isinstance(variants[0], RidgeClassifier) and np.ndim(training.y) != 1
         if multilabel or sparse.issparse(training.X):
             return
@@ -49,7 +50,7 @@ class OneGramMatrix(SharingRule):
             yield Variant(position, model, seconds + perf_counter() - began)
 
 
-def _template(spec: Estimator, training: Training) -> Estimator:
+def _template(spec: UntypedEstimator, training: Training) -> UntypedEstimator:
     """A model with all but its coefficients, from a fit on one row of each class."""
     if isinstance(spec, RidgeClassifier):
         check_classification_targets(training.y)
@@ -59,7 +60,7 @@ def _template(spec: Estimator, training: Training) -> Estimator:
     return replaced(spec).fit(take(training.X, rows), take(training.y, rows))
 
 
-def _solver(fitted: Estimator, X: Array, training: Training) -> Callable[[float], Estimator]:
+def _solver(fitted: UntypedEstimator, X: Array, training: Training) -> Callable[[float], UntypedEstimator]:
     weights = training.params.get("sample_weight")
     weights = None if weights is None else check_array(np.ones(len(X)) * np.asarray(weights), ensure_2d=False)
     if hasattr(fitted, "classes_"):
@@ -78,7 +79,7 @@ def _solver(fitted: Estimator, X: Array, training: Training) -> Callable[[float]
     wide = X.shape[1] > X.shape[0]
     gram, right = (X @ X.T, y) if wide else (X.T @ X, X.T @ y)
 
-    def solve(alpha: float) -> Estimator:
+    def solve(alpha: float) -> UntypedEstimator:
         system = gram.copy()
         system.flat[:: len(gram) + 1] += alpha
         solution = linalg.solve(system, right, assume_a="pos", overwrite_a=True)

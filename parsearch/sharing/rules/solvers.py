@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sklearn import linear_model, neural_network, svm
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, by_size
 
@@ -14,13 +14,13 @@ class StoppedEarly(SharingRule):
     sequential = ("max_iter",)
     check_rows = 500
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         # These solvers may hand over to another, and then count their iterations differently.
         solver = getattr(estimator, "solver", None)
         newton = solver in ("newton-cholesky", "newton-cd", "newton-cd-gram")
         return not (newton or (solver == "auto" and estimator.l1_ratio))
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         last: Variant | None = None
         for position, variant in by_size(variants, "max_iter"):
             if last is None or np.max(last.model.n_iter_) >= last.model.max_iter - 1:

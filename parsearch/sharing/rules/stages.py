@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import ClassVar
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import configure
 from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_size
 
@@ -19,14 +19,14 @@ class FirstStages(SharingRule):
     #: Whether a shortened model's predictions go on from those of the one before.
     incremental: ClassVar[bool] = False
 
-    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
+    def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
         """A function from a number of stages, in ascending order, to the model with that many."""
         raise NotImplementedError
 
-    def fit_longest(self, spec: Estimator, training: Training) -> tuple[Estimator, float]:
+    def fit_longest(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
         return training.fit(spec)
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         (name,) = self.parameters
         if not set(training.params) <= {"sample_weight"}:  # Such as a monitor, or a set for early stopping.
             return
@@ -43,7 +43,9 @@ class FirstStages(SharingRule):
                     before = position if self.incremental and training.outputs_only else None
         yield Variant(last, fitted, seconds)
 
-    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+    def cut_down(
+        self, variants: Sequence[UntypedEstimator], training: Training
+    ) -> Sequence[UntypedEstimator]:
         (name,) = self.parameters
         size = min(_STAGES_TO_CHECK, *(getattr(variant, name) for variant in variants))
         return [configure(variants[0], {name: stages}) for stages in (size, size + 2)]

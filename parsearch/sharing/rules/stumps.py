@@ -13,7 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array
 
 from parsearch._compat.sklearn import VERSION
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.sharing.rule import Training
 
 # scikit-learn never splits between values that are this close.
@@ -109,7 +110,7 @@ class Stump:
         self._memory = memory
         self._splits: list[StumpSplit] = []
         self._weights: Array | None = None
-        self._real: Estimator = None
+        self._real: UntypedEstimator = None
 
     def __sklearn_clone__(self) -> "Stump":
         return Stump(self._columns, self._memory)

@@ -14,7 +14,8 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.utils import check_array, gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import (
     Declined,
@@ -53,14 +54,14 @@ class SharedKernel(SharingRule):
             apart = derived != plain
         return bool(apart.sum() <= max(_MAX_FRACTION_APART * apart.size, 1))
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         """Rounding decides where the solver ends if the problem is not convex, or if it is cut short."""
         convex = estimator.kernel in ("linear", "rbf") or (
             estimator.kernel == "poly" and estimator.coef0 >= 0
         )
         return convex and estimator.max_iter == -1
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         X, began = _checked(training.X), perf_counter()
         n_rows, n_features = X.shape
         if n_rows < _MIN_ROWS or 16 * n_rows**2 > training.memory:
@@ -91,7 +92,7 @@ class SharedKernel(SharingRule):
                 raise Declined("The kernel of these rows would take too much memory.")
             return _fill(np.empty((rows.shape[0], n_rows)), spec, gamma, rows, X, None)
 
-        def answer(position: int, variant: Estimator, first: bool) -> Variant:
+        def answer(position: int, variant: UntypedEstimator, first: bool) -> Variant:
             # The first fit checks the targets. Checking the kernel again each time would double a quick fit.
             with sklearn.config_context(assume_finite=not first):
                 fitted, seconds = training.fit(replaced(variant, kernel="precomputed"), kernel, order)
@@ -103,7 +104,7 @@ class SharedKernel(SharingRule):
             }
             return Variant(position, stand_in(fitted, **methods), kernel_seconds + seconds)
 
-        def others(item: tuple[int, Estimator]) -> str:
+        def others(item: tuple[int, UntypedEstimator]) -> str:
             return training.describe([getattr(item[1], name, None) for name in self.sequential[1:]])
 
         for alike in grouped(by_size(variants, "C"), others).values():
@@ -116,7 +117,7 @@ class SharedKernel(SharingRule):
                     yield solved[-1]
 
 
-def _never_met_C(tighter: Estimator, looser: Estimator) -> bool:
+def _never_met_C(tighter: UntypedEstimator, looser: UntypedEstimator) -> bool:
     """Whether the solver took the same steps under two bounds. Then it met neither, nor any larger one."""
     names = ("n_iter_", "support_", "_dual_coef_", "_intercept_")
     calibrated = looser._probA.size  # Probabilities come from further fits, which may have met the bound.
@@ -124,7 +125,7 @@ def _never_met_C(tighter: Estimator, looser: Estimator) -> bool:
     return bool(same and tighter.C < looser.C and not calibrated)
 
 
-def _well_conditioned(spec: Estimator, gamma: float, X: Any) -> bool:
+def _well_conditioned(spec: UntypedEstimator, gamma: float, X: Any) -> bool:
     """Whether rounding, which differs from libsvm's, is too small to steer the solver."""
     largest = row_norms(X, squared=True).max()
     if spec.kernel == "rbf":
@@ -134,7 +135,7 @@ def _well_conditioned(spec: Estimator, gamma: float, X: Any) -> bool:
     return bool(largest < _MAX_PRODUCT and distinct > 0.9 * X.shape[0])
 
 
-def _worthwhile(variants: Sequence[Estimator], X: Any, order: Array, training: Training) -> bool:
+def _worthwhile(variants: Sequence[UntypedEstimator], X: Any, order: Array, training: Training) -> bool:
     """libsvm computes only the kernel rows of support vectors. A small fit shows how many those will be."""
     if X.shape[0] < _MIN_ROWS_TO_TRY:
         return len(variants) > 1 or X.shape[1] >= _MIN_FEATURES_FOR_ONE_FIT
@@ -158,7 +159,7 @@ def _checked(X: Any) -> Any:
     return check_array(X, dtype=np.float64, order="C", accept_sparse="csr", accept_large_sparse=False)
 
 
-def _gamma(spec: Estimator, X: Any) -> float:
+def _gamma(spec: UntypedEstimator, X: Any) -> float:
     if not isinstance(spec.gamma, str):
         return spec.gamma
     if spec.gamma == "auto":
@@ -172,7 +173,7 @@ def _products(rows: Any, columns: Any) -> Array:
 
 
 def _fill(
-    kernel: Array, spec: Estimator, gamma: float, rows: Any, columns: Any, products: Array | None
+    kernel: Array, spec: UntypedEstimator, gamma: float, rows: Any, columns: Any, products: Array | None
 ) -> Array:
     """Compute the kernel in blocks that stay in the processor's cache."""
     if products is None and (sparse.issparse(rows) or rows.shape[1] > _MAX_FEATURES_TO_MULTIPLY_AGAIN):

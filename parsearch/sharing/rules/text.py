@@ -13,7 +13,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, stand_in
 
@@ -75,10 +76,10 @@ class TokeniseOnce(SharingRule):
     fits_faster = True
     check_rows = 200
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         return estimator.input == "content" and estimator.vocabulary is None
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         first = replaced(variants[0])
         try:
             documents = _documents(training.X)
@@ -129,7 +130,7 @@ def _in_order_of_appearance(counts: Any) -> Any:
     return sparse.csr_array((ordered.data, counts.indices[ordered.indices], counts.indptr), counts.shape)
 
 
-def _kept_terms(variant: Estimator, counts: Any, present: Array, frequencies: Array) -> Array:
+def _kept_terms(variant: UntypedEstimator, counts: Any, present: Array, frequencies: Array) -> Array:
     low, high = (
         limit if isinstance(limit, Integral) else limit * counts.shape[0]
         for limit in (variant.min_df, variant.max_df)
@@ -144,7 +145,7 @@ def _kept_terms(variant: Estimator, counts: Any, present: Array, frequencies: Ar
 
 
 def _vectoriser(
-    position: int, variant: Estimator, corpus: Corpus, counts: Any, terms: Array, outputs_only: bool
+    position: int, variant: UntypedEstimator, corpus: Corpus, counts: Any, terms: Array, outputs_only: bool
 ) -> Variant:
     # The sparse class that this scikit-learn, as configured, returns.
     container = type(_empty_counts())

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sklearn.model_selection import FixedThresholdClassifier
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import never_mutates_input, replaced
 from parsearch.sharing.rule import SharingRule, Training, Variant, per_input, stand_in
 
@@ -13,7 +13,7 @@ class OnePrediction(SharingRule):
     parameters = ("threshold",)
     check_rows = 500
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         fitted, seconds = training.fit(variants[0])
         inner = fitted.estimator_
         if training.outputs_only and never_mutates_input(inner):

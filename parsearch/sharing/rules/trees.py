@@ -8,19 +8,20 @@ import numpy as np
 from sklearn import ensemble, tree
 
 from parsearch._compat.sklearn import count_rows
-from parsearch.core.records import Array, Estimator
+from parsearch.core.protocols import UntypedEstimator
+from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import RunningSum, SharingRule, Training, Variant, grouped, per_input, stand_in
 from parsearch.sharing.rules.forest_builder import FittedTree, ForestBuilder, Limits
 
-Numbered = list[tuple[int, Estimator]]
+Numbered = list[tuple[int, UntypedEstimator]]
 
 
-def _size(variant: Estimator) -> int:
+def _size(variant: UntypedEstimator) -> int:
     return getattr(variant, "n_estimators", 1)
 
 
-def _ascending(variants: Sequence[Estimator]) -> Numbered:
+def _ascending(variants: Sequence[UntypedEstimator]) -> Numbered:
     return sorted(enumerate(variants), key=lambda item: _size(item[1]))
 
 
@@ -34,14 +35,16 @@ class SameTrees(SharingRule):
     reseeds = True
     check_rows = 1000
 
-    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+    def cut_down(
+        self, variants: Sequence[UntypedEstimator], training: Training
+    ) -> Sequence[UntypedEstimator]:
         seed = 0 if variants[0].random_state is None else variants[0].random_state
         first, last = (replaced(variants[at], random_state=seed) for at in (0, -1))
         if not hasattr(first, "n_estimators"):
             return [first, last]
         return [replaced(first, n_estimators=size, oob_score=False) for size in (2, 3)]
 
-    def fit(self, variants: Sequence[Estimator], training: Training) -> Iterator[Variant]:
+    def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         first = variants[0]
         if len(variants) == 1 and _size(first) < 10:
             return
@@ -86,10 +89,12 @@ class CutTrees(SameTrees):
     sequential = ()
     outputs_only = True
 
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         return estimator.random_state is None and estimator.max_leaf_nodes is None and not estimator.ccp_alpha
 
-    def cut_down(self, variants: Sequence[Estimator], training: Training) -> Sequence[Estimator]:
+    def cut_down(
+        self, variants: Sequence[UntypedEstimator], training: Training
+    ) -> Sequence[UntypedEstimator]:
         """Trees that are not cut, since only those can equal a plain fit."""
         return super().cut_down(variants[:1], training)
 
@@ -128,7 +133,7 @@ def _rows(builder: ForestBuilder) -> Callable[[Any], Array]:
     return per_input(lambda X: check(X) if builder.forest else check(X, check_input=True))
 
 
-def _prune(member: Estimator, unpruned: Any, alpha: float) -> Any:
+def _prune(member: UntypedEstimator, unpruned: Any, alpha: float) -> Any:
     if not alpha:
         return unpruned
     model = replaced(member, tree_=unpruned, ccp_alpha=alpha)
@@ -144,7 +149,7 @@ def _votes(trees: Sequence[Any], nodes: Callable[[Any, int], Array]) -> RunningS
     return RunningSum(lambda X: np.zeros((count_rows(X), trees[0].value.shape[2])), add)
 
 
-def _answer(builder: ForestBuilder, votes: RunningSum, size: int) -> Estimator:
+def _answer(builder: ForestBuilder, votes: RunningSum, size: int) -> UntypedEstimator:
     def mean(X: Any) -> Array:
         return votes.of(X, size) / size
 
@@ -156,7 +161,7 @@ def _answer(builder: ForestBuilder, votes: RunningSum, size: int) -> Estimator:
     )
 
 
-def _real(builder: ForestBuilder, variant: Estimator, trees: Sequence[Any]) -> Estimator:
+def _real(builder: ForestBuilder, variant: UntypedEstimator, trees: Sequence[Any]) -> UntypedEstimator:
     if not builder.forest:
         return replaced(builder.template, **vars(variant), tree_=trees[0])
     varied = {name: getattr(variant, name) for name in ("max_depth", "min_samples_split", "ccp_alpha")}
@@ -168,7 +173,7 @@ def _real(builder: ForestBuilder, variant: Estimator, trees: Sequence[Any]) -> E
 
 
 def _from_whole_forests(variants: Numbered, training: Training) -> Iterator[Variant]:
-    def others(item: tuple[int, Estimator]) -> str:
+    def others(item: tuple[int, UntypedEstimator]) -> str:
         return training.describe([item[1].max_depth, item[1].min_samples_split, item[1].ccp_alpha])
 
     for alike in grouped(variants, others).values():

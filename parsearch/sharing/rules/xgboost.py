@@ -6,14 +6,14 @@ from numbers import Integral
 
 from xgboost import XGBClassifier, XGBRegressor
 
-from parsearch.core.records import Estimator
+from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import Declined, Training, stand_in
 from parsearch.sharing.rules.stages import FirstStages
 
 
 class XGBoostStages(FirstStages):
-    def applies(self, estimator: Estimator) -> bool:
+    def applies(self, estimator: UntypedEstimator) -> bool:
         # Later rounds of DART reweight the earlier trees.
         return (
             estimator.booster in (None, "gbtree")
@@ -23,8 +23,8 @@ class XGBoostStages(FirstStages):
             and not any("drop" in name for name in estimator.get_params())
         )
 
-    def shortener(self, fitted: Estimator, training: Training) -> Callable[[int], Estimator]:
-        def shorten(size: int) -> Estimator:
+    def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
+        def shorten(size: int) -> UntypedEstimator:
             if not fitted.enable_categorical:
                 return replaced(fitted, n_estimators=size, _Booster=fitted.get_booster()[:size])
             # A slice forgets the categories, and would read other rows by the wrong codes.

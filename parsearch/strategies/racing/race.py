@@ -13,7 +13,7 @@ from math import ceil
 
 import numpy as np
 
-from parsearch.core.records import Ask, Candidate, Outcome, Request, cv_fold
+from parsearch.core.records import Candidate, Outcome, Request, ReturnOptions, cv_fold
 from parsearch.core.strategy import Strategy
 from parsearch.strategies.racing.fold_scores import EliminationRule, FoldScores
 
@@ -28,7 +28,7 @@ class RaceConfig:
     """What a race needs to know of the search that it serves."""
 
     folds: Sequence[int]
-    ask: Ask
+    returns: ReturnOptions
     #: The figure to race on, which is NaN for a failure.
     score: Callable[[Outcome], float]
     #: Called with a dropped candidate and the fits that it skips. The number is negative if it returns.
@@ -145,7 +145,7 @@ class Race(Strategy):
         pending = _PendingRequest(replace(batch, folds=batch.folds[count:]), len(batch.rows) * len(folds))
         self._pending.append(pending)
         self._awaited.update({self.candidates[row].index: (row, pending) for row in batch.rows})
-        return Request([self.candidates[row] for row in batch.rows], folds, self.config.ask)
+        return Request([self.candidates[row] for row in batch.rows], folds, self.config.returns)
 
     def _read(self, pending: _PendingRequest) -> None:
         self._pending.remove(pending)
