@@ -1,17 +1,17 @@
 """One group on one fold: the shared prefix, then the variants of the last stage."""
 
-import copy
-import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
+
+from scipy.sparse import issparse
 
 from parsearch.core import specs
 from parsearch.core.records import FoldId, Outcome
 from parsearch.planning.plan import Member, StagedGroup
 from parsearch.sharing.rule import Variant, grouped
 from parsearch.worker.context import WorkerContext
+from parsearch.worker.copying import copy_fitted
 from parsearch.worker.failures import FitFailed
 from parsearch.worker.prefixes import Prefixes
 from parsearch.worker.rows import protect_from_writes
@@ -32,6 +32,10 @@ def fit_group(
     except FitFailed as failure:
         yield from _failed(context, group, fold, group.members, failure)
         return
+    if read_only and ask.train_scores and prefix.train_again is prefix.train and not issparse(prefix.train):
+        # Only when it scores the very object that it fitted is a row's distance to itself exactly 0.
+        same = protect_from_writes(prefix.train, True)
+        prefix = prefix._replace(train=same, train_again=same)
     training = prefixes.training(group.members, depth, fold, whole[0], prefix, returns)
     runner = RuleRunner(context, training)
     rows = prefixes.targets(fold)
@@ -49,8 +53,8 @@ def fit_group(
         model = variant.model
         if not context.outputs_only:
             # A custom scorer may change the model, by refitting it for instance.
-            steps = _own_copy(prefix.steps, all(stage.never_mutates_input for stage in first.stages[:-1]))
-            model = _own_copy(model, read_only) if first.stages[-1].rule and len(equals) > 1 else model
+            steps = copy_fitted(prefix.steps, all(stage.never_mutates_input for stage in first.stages[:-1]))
+            model = copy_fitted(model, read_only) if first.stages[-1].rule and len(equals) > 1 else model
             model = specs.assemble(whole[variant.position], iter((*steps, model)))
         outcome = Outcome(candidate, fold, fit_time=prefix.fit_seconds + (variant.seconds or 0.0))
         began = perf_counter()
@@ -95,7 +99,3 @@ def _failed(
         raise failure
     for member in members:
         yield Outcome(member.candidate.index, fold, fit_error=failure.traceback)
-
-
-def _own_copy(fitted: Any, read_only: bool) -> Any:
-    return pickle.loads(pickle.dumps(fitted)) if read_only else copy.deepcopy(fitted)

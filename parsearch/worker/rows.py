@@ -75,7 +75,7 @@ def _take(data: Any, indices: Array, views: bool = False) -> Any:
 
 
 def _read_only(data: Array) -> Array:
-    view = data.view()
+    view = data.view() if data.flags.writeable else data
     view.flags.writeable = False
     return view
 

@@ -545,7 +545,12 @@ FAMILIES = [
         {"transformers": _COLUMNS[1]},
         chances={"table": 1, **WITH_GAPS},
     ),
-    Family((FeatureUnion,), _BRANCHES | {"transformer_list": _UNIONS}, {"transformer_list": _UNIONS[2]}),
+    # On threads, a branch that writes to its input would race with the others, in scikit-learn too.
+    Family(
+        (FeatureUnion,),
+        _BRANCHES | {"transformer_list": _UNIONS, "n_jobs": [None, 1]},
+        {"transformer_list": _UNIONS[2]},
+    ),
 ]
 
 try:

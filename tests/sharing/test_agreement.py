@@ -5,7 +5,9 @@ import pytest
 from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn import model_selection
+from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import make_scorer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -15,7 +17,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from parsearch import GridSearchCV
-from tests.sharing.cases import checksum, whole_model_score
+from tests.sharing.cases import Probe, checksum, whole_model_score
 from tests.sharing.data import make_data
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -85,6 +87,25 @@ def test_tied_neighbours_on_two_threads(kind, metric, monkeypatch):
 def test_neighbours_that_are_given_two_powers():
     model = KNeighborsClassifier(algorithm="brute", p=1.5, metric_params={"p": 3})
     searched(model, {"n_neighbors": [3, 5]}, make_data(set(), 200, 2, 0), "neg_log_loss", 1e-9)
+
+
+def test_a_copied_step_rounds_as_the_original():
+    model = make_pipeline(PCA(whiten=True, svd_solver="randomized", random_state=0), Probe())
+    searched(
+        model,
+        {"pca__n_components": [1, 2, 3]},
+        make_data({"float32"}, 90, 0, 0),
+        lambda model, X, y: checksum(y, model.predict(X)),
+    )
+
+
+def test_a_training_row_is_at_no_distance_from_itself():
+    data, grid = make_data(set(), 60, 0, 0), {"gamma": [0.3, 30]}
+    ours, theirs = (
+        kind(KernelRidge(kernel="rbf"), grid, n_jobs=1, return_train_score=True).fit(*data).cv_results_
+        for kind in (GridSearchCV, model_selection.GridSearchCV)
+    )
+    np.testing.assert_array_equal(ours["mean_train_score"], theirs["mean_train_score"])
 
 
 def test_neighbours_whose_only_ties_are_among_empty_sparse_rows():
