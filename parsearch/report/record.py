@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from parsearch.core.protocols import Estimator
-from parsearch.metrics.default_metric import default_metric
 from parsearch.results.search_result import FittedSearch, SearchResult, result_of
 
 
@@ -90,7 +89,9 @@ def from_search(search: FittedSearch | Record) -> Record:
 
 
 def _metric_name(result: SearchResult) -> str:
-    from parsearch.core.specs import configure, last_step  # It loads scikit-learn, which takes a second.
+    # These load scikit-learn, which a report on a journal does not need.
+    from parsearch.core.specs import configure, last_step
+    from parsearch.metrics.default_metric import default_metric
 
     details = result.require_details()
     if details.scoring is not None:
