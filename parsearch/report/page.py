@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from parsearch.metrics.class_counts import ClassCounts
 from parsearch.report import text
 from parsearch.report.figures import as_image
 from parsearch.report.prediction_plots import plot_confusion_matrix, plot_residuals
@@ -124,16 +125,16 @@ def _predictions(predictions: WinnerPredictions) -> dict[str, Any]:
         plots = [plot_residuals(*pair, against_actual=True), plot_residuals(*pair)]
         return {"source": predictions.source, "residuals": list(map(as_image, plots))}
     matrix, labels = np.asarray(predictions.matrix), predictions.labels
-    right, actual, predicted = np.diag(matrix), matrix.sum(axis=1), matrix.sum(axis=0)
-    with np.errstate(invalid="ignore"):
-        figures = zip(
-            right / predicted, right / actual, 2 * right / (actual + predicted), actual, strict=True
-        )
-    mistakes = matrix - np.diag(right)
+    counts = ClassCounts.of_matrix(matrix)
+    shares = [
+        np.where(counts.denominator(metric) > 0, counts.by_class(metric), np.nan)
+        for metric in ("precision", "recall", "f1")
+    ]
+    mistakes = matrix - np.diag(counts.correct)
     commonest = np.argsort(-mistakes, axis=None, kind="stable")[:_MAX_CONFUSIONS]
     classes = [
         {"label": label, "precision": precision, "recall": recall, "f1": f1, "rows": rows}
-        for label, (precision, recall, f1, rows) in zip(labels, figures, strict=True)
+        for label, precision, recall, f1, rows in zip(labels, *shares, counts.actual, strict=True)
     ]
     return {
         "source": predictions.source,
