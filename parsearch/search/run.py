@@ -122,7 +122,7 @@ class SearchRun:
 
     def stop(self) -> SearchResult:
         """Called once, when nothing more will be evaluated."""
-        for function in self.on_stop:
-            function()
+        while self.on_stop:
+            self.on_stop.pop(0)()
         self.predictions.conclude(self.session, self.job.n_splits, self.job.split_params.get("groups"))
         return self.result()

@@ -171,6 +171,7 @@ class _InnerSearch:
     def finish(self, keep_predictions: bool) -> Tuned:
         search, run, seconds = self._search, self.run, 0.0
         error = self._error if self.part is None else self.part.error
+        self.part = None  # It refers back to this object, which would keep the folds until a collection.
         if run is not None:
             history = run.session.history
             seconds = float(history.column("fit_time").sum() + history.column("score_time").sum())
