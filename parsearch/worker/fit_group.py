@@ -32,7 +32,12 @@ def fit_group(
     except FitFailed as failure:
         yield from _failed(context, group, fold, group.members, failure)
         return
-    if read_only and ask.train_scores and prefix.train_again is prefix.train and not issparse(prefix.train):
+    if (
+        read_only
+        and returns.train_scores
+        and prefix.train_again is prefix.train
+        and not issparse(prefix.train)
+    ):
         # Only when it scores the very object that it fitted is a row's distance to itself exactly 0.
         same = protect_from_writes(prefix.train, True)
         prefix = prefix._replace(train=same, train_again=same)
