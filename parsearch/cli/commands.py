@@ -196,7 +196,7 @@ def predict(
 @_reading
 def inspect(data: Path, as_json: bool, **how: Any) -> None:
     """Show how the table DATA is read: its encoding, its shape, and each column's type."""
-    from parsearch.cli.inspection import inspect_table
+    from parsearch.cli.inspect import inspect_table
     from parsearch.cli.settings import load_reading
 
     inspect_table(data, load_reading(how).read_options(), as_json)
@@ -212,6 +212,6 @@ def report(source: Path, out: Path | None) -> None:
 
     DIR may also be the journal file of a search made in Python.
     """
-    from parsearch.cli.saved_runs import write_run_report
+    from parsearch.cli.report import write_run_report
 
     click.echo(click.format_filename(write_run_report(source, out)))

@@ -13,8 +13,8 @@ from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder, default_folder, identify
 from parsearch.cli.output import Terminal, replacing, to_json, write_csv
 from parsearch.cli.run import brief_warnings, read_problem
-from parsearch.cli.searching import Plan, cluster
 from parsearch.cli.settings import RunSettings
+from parsearch.cli.tuning.searching import Plan, cluster
 from parsearch.compare.compare_searches import describe_run, in_order
 from parsearch.compare.runner import ComparisonRunner
 from parsearch.executors.machine import core_count

@@ -21,12 +21,9 @@ from parsearch.automl.families import choose_families
 from parsearch.automl.problem import Question, pose_problem
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
-from parsearch.cli.final_fit import fit_winner
 from parsearch.cli.folder import RunFolder, default_folder, identify
-from parsearch.cli.holdout import score_holdout
 from parsearch.cli.output import Terminal, replacing, write_csv
-from parsearch.cli.own_models import build_models
-from parsearch.cli.reporting import (
+from parsearch.cli.results import (
     best_params,
     results_table,
     run_record,
@@ -34,8 +31,11 @@ from parsearch.cli.reporting import (
     show_scores,
     write_page,
 )
-from parsearch.cli.searching import Plan, cluster
 from parsearch.cli.settings import RunSettings
+from parsearch.cli.tuning.final_fit import fit_winner
+from parsearch.cli.tuning.holdout import score_holdout
+from parsearch.cli.tuning.own_models import build_models
+from parsearch.cli.tuning.searching import Plan, cluster
 from parsearch.journal.store import JournalError
 from parsearch.report.page import failure_reason
 from parsearch.report.record import Record

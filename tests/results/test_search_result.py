@@ -56,7 +56,7 @@ def test_a_journal_gives_the_leaderboard_of_its_last_search(tmp_path):
     assert from_journal(path, n_splits=6).leader is None
 
     program = (
-        "import pathlib, sys; from parsearch.cli.saved_runs import write_run_report;"
+        "import pathlib, sys; from parsearch.cli.report import write_run_report;"
         "write_run_report(pathlib.Path(sys.argv[1]), None);"
         "print(*{'sklearn', 'scipy', 'dask'} & set(sys.modules))"
     )

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from parsearch.automl.calibration import N_FOLDS, calibrated
 from parsearch.automl.splitting import Rows
-from parsearch.cli.searching import Plan
+from parsearch.cli.tuning.searching import Plan
 from parsearch.planning.job import Job
 from parsearch.runtime.refit import refit
 from parsearch.runtime.settings import Settings

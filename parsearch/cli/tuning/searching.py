@@ -12,7 +12,7 @@ from parsearch.automl.candidates import Family, draw_candidates
 from parsearch.automl.preparation import prepare
 from parsearch.automl.problem import Problem
 from parsearch.cli.failures import RunError
-from parsearch.cli.reporting import model_parameters
+from parsearch.cli.results import model_parameters
 from parsearch.cli.settings import MAX_CANDIDATES, RunSettings
 from parsearch.report.record import Entry
 from parsearch.spaces.sampling import Dimensions, count_points

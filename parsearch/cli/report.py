@@ -8,7 +8,7 @@ import pandas as pd
 from parsearch.cli import folder as files
 from parsearch.cli.folder import RunFolder
 from parsearch.cli.output import check_destination, to_json
-from parsearch.cli.reporting import best_params, model_parameters, run_record, write_page
+from parsearch.cli.results import best_params, model_parameters, run_record, write_page
 from parsearch.journal.store import JournalError
 from parsearch.report.record import Entry, Record
 from parsearch.results.from_journal import from_journal
