@@ -44,8 +44,9 @@ class ColumnReader:
         self.cells: dict[str, pa.Array] = {}
         self.numbers: dict[str, NumberCells] = {}
         self.dates: dict[str, DateCells] = {}
-        for name in list(grid.columns):
-            self._study(name, grid.columns.pop(name))
+        self.strays: dict[str, pa.Array] = {}
+        for name, stored in grid.columns.items():
+            self._study(name, stored)
         self.decimal = _agreed(study.decimal for study in self.numbers.values())
         self.day_first = _agreed(study.day_first for study in self.dates.values())
 
@@ -138,6 +139,7 @@ class ColumnReader:
         position = first(strays)
         if position is None:
             return True
+        self.strays[name] = strays
         count, present = pc.sum(strays).as_py(), len(cells) - cells.null_count
         example = f"{self._place(name, position)}: {quoted(cells[position])} is not a {kind}"
         if name in self.types:

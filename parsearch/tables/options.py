@@ -32,6 +32,7 @@ class ReadOptions:
     a table that was read earlier: they keep their types, and their spelling settles what is left open.
     A file with no header takes its column names from the entry of ``layouts`` that has its width.
     ``missing`` adds to the usual marks for "no value", or replaces them if it holds the empty string.
+    With ``every_row``, a row between others that holds no data stays in its place, as an empty row.
     """
 
     encoding: str | None = None
@@ -45,6 +46,7 @@ class ReadOptions:
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     like: Sequence[Column] = ()
     layouts: Sequence[Sequence[str]] = ()
+    every_row: bool = False
 
     @property
     def missing_marks(self) -> frozenset[str]:

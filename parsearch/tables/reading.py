@@ -1,16 +1,17 @@
 """Read a table from a file as people save it."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from parsearch.core.imports import without_collections
 from parsearch.tables.columns import ColumnReader
-from parsearch.tables.errors import InputError
+from parsearch.tables.errors import InputError, quoted
 from parsearch.tables.layout import Grid, check_width, lay_out, unique_names
 from parsearch.tables.options import Column, ColumnType, ReadOptions, find_column, match_name
 from parsearch.tables.sources import open_text, open_workbook
@@ -25,6 +26,8 @@ class Table:
     """A table with typed columns, the way it was stored, and each assumption made in reading it.
 
     In ``frame``, numbers are floats, dates are timestamps without a time zone, and the rest are strings.
+    Its rows are numbered from 0, and ``lines`` gives each one's place in the file. ``empty_rows`` are those
+    that only ``ReadOptions.every_row`` kept. ``guessed_encoding`` is None unless the encoding is a guess.
     """
 
     frame: pd.DataFrame
@@ -32,6 +35,35 @@ class Table:
     details: dict[str, str]
     notes: Sequence[str] = ()
     has_header: bool = True
+    lines: Sequence[int] = ()
+    empty_rows: Sequence[int] = ()
+    guessed_encoding: str | None = None
+    _stored: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, repr=False)
+    _strays: Mapping[str, pa.Array] = field(default_factory=dict, repr=False)
+
+    def as_typed(self, name: str) -> pd.Series:
+        """Return a column's cells as the file has them: text, or the values that Parquet stores."""
+        return self._stored[name].to_pandas(integer_object_nulls=True).rename(name)
+
+    def unreadable(self, name: str) -> pd.Series:
+        """Return the cells, by row, that are no number or date in a column that mostly holds those.
+
+        They are missing in ``frame``, unless they are the reason that the column holds categories.
+        """
+        rows = np.flatnonzero(self._strays[name]) if name in self._strays else []
+        return self.as_typed(name).iloc[rows]
+
+    def require_known_encoding(self, name: str) -> None:
+        """Stop if the text of a column depends on an encoding that was guessed."""
+        if self.guessed_encoding is None or self.columns[name].type not in ("category", "text"):
+            return
+        cells = self.as_typed(name)
+        if len(doubtful := cells[cells.str.contains(r"[^\x00-\x7f]", na=False)]):
+            raise InputError(
+                f"Column {quoted(name)}, line {self.lines[doubtful.index[0]]}: the file is not in UTF-8, and "
+                f"{quoted(doubtful.iloc[0])} is a guess. If it is right, pass --encoding "
+                f"{self.guessed_encoding}. If not, name the file's encoding, such as cp1250, cp1251 or cp932."
+            )
 
     def describe(self) -> str:
         """Give the shape and the storage in one line."""
@@ -138,4 +170,9 @@ def _type_columns(grid: Grid, details: dict[str, str], options: ReadOptions) -> 
     read = reader.read()
     frame = pa.table({column.name: values for column, values in read}).to_pandas()
     columns = {column.name: column for column, _ in read}
-    return Table(frame, columns, details, [*grid.notes, *reader.notes], grid.has_header)
+    encoding = details.get("encoding", "utf")
+    guessed = None if options.encoding or encoding.startswith("utf") else encoding
+    notes = [*grid.notes, *reader.notes]
+    return Table(
+        frame, columns, details, notes, grid.has_header, grid.lines, (), guessed, grid.columns, reader.strays
+    )
