@@ -19,10 +19,11 @@ from parsearch.core.records import Array
 from parsearch.ensemble.blend import blend
 from parsearch.metrics.bootstrap import draw_resamples
 from parsearch.results import corrected_score
+from parsearch.results.importances import importances
 from parsearch.results.out_of_fold import FitInputs, OutOfFold, PredictionStore, out_of_fold
 from parsearch.results.ranked_candidates import RESAMPLES, RankedCandidates
 from parsearch.results.search_result import SearchDetails, SearchResult
-from parsearch.results.simplest import By, simplest_within, standard_error
+from parsearch.results.simplest import By, metric_among, simplest_within, standard_error
 from parsearch.results.ties import compare_with_best
 from parsearch.runtime.settings import Settings
 from parsearch.tracking.work import Work
@@ -238,6 +239,23 @@ class AnalysisMixin:
         candidates = RankedCandidates.of(self._search_result(), metric)
         inputs = self._fit_inputs(X, y, params) if self.n_splits_ == 1 else None
         return compare_with_best(candidates, alpha, inputs)
+
+    def importances(self, *, metric: str | None = None) -> "pd.Series":
+        """How much each parameter moves the score, over the values that were tried.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            One of the search's metrics. None is the one that ``refit`` names, or else the first.
+
+        Returns
+        -------
+        Series
+            Shares that sum to 1, by parameter name, largest first. A parameter is left out wherever it has
+            no effect, as ``gamma`` with a linear kernel, and altogether if it took only one value.
+        """
+        result = self._search_result()
+        return importances(result, metric and metric_among(result.history.metrics, metric))
 
     def simplest(
         self, by: By = None, X: Any = None, y: Any = None, *, metric: str | None = None, **params: Any

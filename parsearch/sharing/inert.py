@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from parsearch.core.protocols import UntypedEstimator
-from parsearch.core.specs import is_native
+from parsearch.core.specs import configure, is_native, parameters
 
 Params = Mapping[str, Any]
 
@@ -58,3 +58,16 @@ def inert_parameters(estimator: UntypedEstimator, params: Params) -> tuple[str, 
     """The names in ``params``, which must be valid, that have no effect on this estimator."""
     find = _IGNORED.get(type(estimator).__name__)
     return find(params) if find and is_native(estimator) else ()
+
+
+def inert_in_candidate(estimator: UntypedEstimator, params: Params) -> set[str]:
+    """The names among a valid candidate's ``params``, such as ``svc__gamma``, that have no effect."""
+    spec = configure(estimator, params)
+    paths = {name.rpartition("__")[0] for name in params}
+    parts = spec.get_params(deep=True) if paths - {""} else {}
+    inert: set[str] = set()
+    for path in paths:
+        part, prefix = (parts.get(path), f"{path}__") if path else (spec, "")
+        if is_native(part):
+            inert.update(prefix + name for name in inert_parameters(part, parameters(part)))
+    return inert & set(params)
