@@ -7,6 +7,14 @@ from typing import Any
 from distributed import Client, SpecCluster, Worker
 
 
+def name_this_process_loopback() -> None:
+    """To name in-process servers, Dask would look up the route to a public address. Any name will do."""
+    with suppress(ImportError, AttributeError):
+        from distributed.comm.inproc import global_manager
+
+        global_manager._ip = global_manager._ip or "127.0.0.1"
+
+
 def send_without_delay(cluster: SpecCluster, client: Client) -> None:
     """Dask waits up to 10 ms to bundle messages. That is most of a small search, and useless in-process."""
     scheduler: Any = cluster.scheduler

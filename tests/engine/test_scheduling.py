@@ -83,7 +83,7 @@ def test_n_jobs_bounds_the_fits_at_once(tmp_path):
 
     log = tmp_path / "log"
     options = {"n_workers": 1, "threads_per_worker": 5, "dashboard_address": "127.0.0.1:0"}
-    with Client(**options, set_as_default=False) as wide:
+    with Client(host="127.0.0.1", **options, set_as_default=False) as wide:
         GridSearchCV(NotedSleeper(log, 0.1), {"level": range(5)}, cv=3, n_jobs=2, client=wide).fit(X, y)
     assert max(accumulate(1 if line.startswith("start") else -1 for line in notes(log))) == 2
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 import dask
 from distributed import Client, Scheduler, SpecCluster, Worker
 
-from parsearch._compat.dask import release_ports_and_folders, send_without_delay
+from parsearch._compat.dask import name_this_process_loopback, release_ports_and_folders, send_without_delay
 from parsearch.executors.machine import core_count
 
 _QUIET = {
@@ -58,6 +58,7 @@ def local_client() -> Client:
 
 
 def _start() -> Client:
+    name_this_process_loopback()
     unlisted = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     worker = {**unlisted, "nthreads": core_count(), "memory_limit": 0, "heartbeat_interval": "30s"}
     with _scratch() as folder, dask.config.set(_QUIET, temporary_directory=folder), _silenced():

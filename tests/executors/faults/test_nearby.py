@@ -23,7 +23,10 @@ def test_workers_hold_no_copy_and_their_successors_find_the_data():
     arguments = (SGDRegressor(max_iter=3, tol=None, random_state=0), {"alpha": np.logspace(-5, 0, 8)})
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     held = []
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    with (
+        LocalCluster(host="127.0.0.1", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
 
         def kill_the_workers_once(result):
             if not held:

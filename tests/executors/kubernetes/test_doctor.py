@@ -40,7 +40,7 @@ def test_an_unreachable_scheduler(scheme):
 
 
 def test_a_cluster_without_workers():
-    with LocalCluster(n_workers=0, dashboard_address="127.0.0.1:0") as cluster:
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         code, found = findings(cluster.scheduler_address, "--timeout=0.5")
     assert code == 1
     assert found["workers"] == ("failed", "none joined within 0.5 s")

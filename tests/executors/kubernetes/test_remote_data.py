@@ -115,7 +115,10 @@ def test_a_collection_is_computed_once_and_on_the_cluster(client, tmp_path):
 
 def test_a_collection_survives_the_loss_of_every_worker():
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    with (
+        LocalCluster(host="127.0.0.1", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         doomed = list(client.run(os.getpid).values())
 
         def kill_once(result):
