@@ -1,5 +1,6 @@
 # `make bench-NAME` runs one of these and keeps its tables in benchmarks/results/NAME.md. `make bench` runs them all.
 # A benchmark that has ended is not run again until the source changes.
+bench.real = real
 bench.speed = speed
 bench.footprint = footprint
 bench.bayes = bayes

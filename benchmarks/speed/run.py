@@ -14,15 +14,17 @@ import math
 import pickle
 import sys
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
 from benchmarks.common import datasets, harness
 from benchmarks.common.agreement import disagreement
 from benchmarks.common.harness import Record, ResultLog
-from benchmarks.speed.timed_search import LIBRARIES
-from benchmarks.speed.workloads import WORKLOADS
+from benchmarks.speed.timed_search import ALL_WORKLOADS, LIBRARIES
+from benchmarks.speed.workloads import WORKLOADS, Workload
 
 PEERS = ("sklearn", "dask-ml-threads", "dask-ml-cluster")
 
@@ -40,10 +42,19 @@ class Runs:
     log: ResultLog
 
     @property
+    def definition(self) -> Workload:
+        return ALL_WORKLOADS[self.workload]
+
+    @property
     def key(self) -> Record:
-        workload = WORKLOADS[self.workload]
-        sources = map(inspect.getsource, [workload.define, getattr(datasets, workload.dataset)])
-        return {"workload": self.workload, "definition": harness.digest(*sources)}
+        workload = self.definition
+        search = (
+            repr(workload.define.args)
+            if isinstance(workload.define, partial)
+            else inspect.getsource(workload.define)
+        )
+        table = inspect.getsource(getattr(datasets, workload.dataset))
+        return {"workload": self.workload, "definition": harness.digest(search, table, str(workload.rows))}
 
     def of(self, library: str) -> list[Record]:
         """A library's runs: for parsearch, those of the revision that was timed last."""
@@ -87,7 +98,7 @@ class Runs:
             f"{self.workload}, {library}: {fault}"
             for library in LIBRARIES
             for answer in self.answers(library)
-            if (fault := disagreement(answer, reference, WORKLOADS[self.workload].agreement))
+            if (fault := disagreement(answer, reference, self.definition.agreement))
         ]
 
 
@@ -99,7 +110,7 @@ def complete(runs: Runs, options: argparse.Namespace) -> list[str]:
     errors: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "data.pickle")
-        data.write_bytes(pickle.dumps(getattr(datasets, WORKLOADS[runs.workload].dataset)()))
+        data.write_bytes(pickle.dumps(runs.definition.data()))
         for repeat, library in harness.alternate(
             [name for name in LIBRARIES if name in chosen], options.repeats
         ):
@@ -145,13 +156,14 @@ def report(workloads: list[Runs]) -> str:
     header = ["workload", *libraries, "vs fastest peer", "floor", "above floor", "scores", "runs"]
     parts = [harness.markdown_table(header, [_cold_row(runs, libraries) for runs in workloads])]
 
-    ratios = [ratio for runs in workloads if WORKLOADS[runs.workload].shares and (ratio := runs.ratio())]
-    if ratios:
-        sharing = sum(workload.shares for workload in WORKLOADS.values())
-        parts.append(
-            f"Geometric mean over {len(ratios)} of the {sharing} workloads with something to share: "
-            f"{geometric_mean(ratios):.2f}x the fastest peer. The least is {min(ratios):.2f}x."
-        )
+    sharing = [runs for runs in workloads if runs.definition.shares]
+    aside = [runs for runs in sharing if runs.definition.set_aside]
+    for kind, chosen in {"with something to share": sharing, "set aside": aside}.items():
+        if ratios := [ratio for runs in chosen if (ratio := runs.ratio())]:
+            parts.append(
+                f"Geometric mean over {len(ratios)} workloads {kind}: "
+                f"{geometric_mean(ratios):.2f}x the fastest peer. The least is {min(ratios):.2f}x."
+            )
     warm = {runs.workload: [runs.typical(name, "warm_seconds") for name in libraries] for runs in workloads}
     if rows := [[name, *map(_seconds, times)] for name, times in warm.items() if any(times)]:
         parts.append(harness.markdown_table(["second fit", *libraries], rows))
@@ -165,7 +177,7 @@ def _cold_row(runs: Runs, libraries: list[str]) -> list[str]:
     ratio, cpu_seconds = runs.ratio(), runs.typical("parsearch", "cpu_seconds")
     floor = None if cpu_seconds is None else cpu_seconds / harness.cores()
     return [
-        runs.workload,
+        runs.workload + " (set aside)" * runs.definition.set_aside,
         *(_cold_time(runs, library) for library in libraries),
         f"{ratio:.2f}x" if ratio else "",
         _seconds(floor),
@@ -186,15 +198,15 @@ def _seconds(value: float | None) -> str:
     return "" if value is None else f"{value:.{3 if value < 1 else 2 if value < 10 else 1}f} s"
 
 
-def _parse_arguments() -> argparse.Namespace:
+def _parse_arguments(suite: str, workloads: Mapping[str, Workload]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "python -m benchmarks.speed",
+        f"python -m benchmarks.{suite}",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     switch = argparse.BooleanOptionalAction
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help=f"default: all of {', '.join(WORKLOADS)}")
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"default: all of {', '.join(workloads)}")
     add("--repeats", type=int, default=3, help="runs to have of each library (3); 0 prints what is stored")
     add(
         "--libraries", nargs="+", choices=LIBRARIES, help="default: all, with serial on the small search only"
@@ -208,15 +220,15 @@ def _parse_arguments() -> argparse.Namespace:
         help="where runs are stored; a new folder starts over",
     )
     options = parser.parse_args()
-    if unknown := [name for name in options.workloads if name not in WORKLOADS]:
-        parser.error(f"no workload is called {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
+    if unknown := [name for name in options.workloads if name not in workloads]:
+        parser.error(f"no workload is called {', '.join(unknown)}; choose from {', '.join(workloads)}")
     return options
 
 
-def main() -> int:
-    options = _parse_arguments()
-    log = ResultLog("speed", options.results)
-    workloads = [Runs(name, log) for name in options.workloads or WORKLOADS]
+def main(suite: str = "speed", defined: Mapping[str, Workload] = WORKLOADS) -> int:
+    options = _parse_arguments(suite, defined)
+    log = ResultLog(suite, options.results)
+    workloads = [Runs(name, log) for name in options.workloads or defined]
     problems = [problem for runs in workloads for problem in complete(runs, options) + runs.faults()]
     print(report(workloads))
     for problem in dict.fromkeys(problems):

@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common.harness import Record, Stopwatch, cores
+from benchmarks.real.searches import SEARCHES
 from benchmarks.speed.workloads import WORKLOADS, Workload
+
+ALL_WORKLOADS = WORKLOADS | SEARCHES
 
 # The module that holds each library's searches, and the keywords that it is given.
 LIBRARIES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -27,12 +30,12 @@ def measure(workload: str, library: str, data: str, limit: float | None, warm: b
     def fit(clock: Stopwatch) -> Any:
         with clock.running():
             searches = import_module(module)
-            return WORKLOADS[workload].define().build(searches, **keywords).fit(X, y)
+            return ALL_WORKLOADS[workload].define().build(searches, **keywords).fit(X, y)
 
     cold, second = Stopwatch(limit), Stopwatch()
     with ExitStack() as cleanup:
         if library.startswith("dask-ml"):
-            _spare_dask_ml_its_import(WORKLOADS[workload], cold, cleanup, library == "dask-ml-cluster")
+            _spare_dask_ml_its_import(ALL_WORKLOADS[workload], cold, cleanup, library == "dask-ml-cluster")
         search = fit(cold)
         if warm:
             fit(second)

@@ -30,7 +30,7 @@ class Search:
         splitter = StratifiedKFold if is_classifier(self.estimator) else KFold
         search = library.RandomizedSearchCV if "n_iter" in self.options else library.GridSearchCV
         folds = splitter(FOLDS, shuffle=True, random_state=0)
-        return search(self.estimator, self.space, cv=folds, **self.options, **keywords)
+        return search(self.estimator, self.space, **{"cv": folds, **self.options}, **keywords)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,21 @@ class Workload:
     define: Callable[[], Search]
     agreement: Agreement = "rounding"
     shares: bool = True
+    #: How many of the table's rows to take, in a shuffled order. None takes the table as it is.
+    rows: int | None = None
+    #: Nothing is tuned on it.
+    set_aside: bool = False
+
+    def data(self) -> tuple[Any, Any]:
+        import numpy as np
+
+        from benchmarks.common import datasets
+
+        X, y = getattr(datasets, self.dataset)()
+        if self.rows is None:
+            return X, y
+        chosen = np.random.default_rng(0).permutation(len(y))[: self.rows]
+        return X[chosen], y[chosen]
 
 
 def _forest() -> Search:
