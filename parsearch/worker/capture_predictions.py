@@ -72,6 +72,7 @@ def keep(
     model: UntypedEstimator,
     respond: Callable[[str], Any],
     truth: tuple[Array, Array] | None,
+    n_rows: int,
     proba_seconds: float,
 ) -> None:
     """Fill in the outcome. For a classifier, ``truth`` holds all labels and the codes of the test rows.
@@ -81,7 +82,7 @@ def keep(
     method = next((name for name in returns.methods if hasattr(model, name)), None)
     kept: dict[str, Array] = {}
     if truth is None:
-        if method == "predict" and returns.room:
+        if method == "predict" and returns.room >= 8 * n_rows:
             kept[method] = np.asarray(respond(method), dtype=np.float64)
     else:
         labels, actual = truth

@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from parsearch._compat.scorers import PassthroughScorer
+from parsearch._compat.sklearn import count_rows
 from parsearch.core.keys import Describer
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import REFIT, Array, Fold, FoldId, Outcome, RepeatedFold, ReturnOptions, fold_seed
 from parsearch.core.specs import configure, last_step, never_mutates_input
+from parsearch.metrics.default_metric import default_metric
 from parsearch.metrics.fast import Target
 from parsearch.metrics.labels import encode, labels_of
 from parsearch.planning.job import Job
@@ -116,7 +119,7 @@ class WorkerContext:
     ) -> None:
         last = last_step(model)
         classifies = hasattr(last, "classes_") and not hasattr(last, "labels_")
-        X = _spare(test.X, model) if classifies else test.X
+        X = _spare(test.X, model) if classifies or self._uses_own_score(last) else test.X
         recorder, began = PredictionRecorder(model), perf_counter()
         if returns.scores:
             # A custom scorer needs the model itself, and might call it on any rows.
@@ -138,14 +141,20 @@ class WorkerContext:
 
         try:
             if classifies and self._labels is not None:
-                keep(
-                    outcome, returns, last, respond, (self._labels, self._codes(outcome.fold, test)), seconds
-                )
-            elif not classifies and ("predict" in outputs or not returns.scores):
-                keep(outcome, returns, last, respond, None, seconds)
+                truth = (self._labels, self._codes(outcome.fold, test))
+                keep(outcome, returns, last, respond, truth, count_rows(test.X), seconds)
+            elif not classifies and (
+                "predict" in outputs or not returns.scores or self._uses_own_score(last)
+            ):
+                keep(outcome, returns, last, respond, None, count_rows(test.X), seconds)
         except Exception:
             if not returns.scores:  # Otherwise these are extras, which must not cost a search its scores.
                 raise
+
+    def _uses_own_score(self, model: Estimator) -> bool:
+        """Whether a supervised model predicts inside a ``score`` of its own, where no recorder sees it."""
+        passed_through = any(type(scorer) is PassthroughScorer for scorer in self.job.scorers.values())
+        return passed_through and default_metric(model) is None and not hasattr(model, "labels_")
 
     @cached_property
     def _labels(self) -> Array | None:

@@ -5,6 +5,7 @@ import pytest
 from sklearn import model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
+from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -50,3 +51,23 @@ def test_an_error_names_the_model():
     )
     with pytest.raises(AttributeError, match="LinearSVC has none of the following attributes"):
         search.fit(X, y)
+
+
+class ScoredByItself(Ridge):
+    def predict(self, X):
+        X *= 2  # The next prediction must not see this.
+        return super().predict(X)
+
+    def score(self, X, y):
+        return -np.abs(self.predict(X) - y).max()
+
+
+@pytest.mark.parametrize("share", [True, False])
+@pytest.mark.parametrize(
+    "model", [PoissonRegressor(), ScoredByItself(), make_pipeline(StandardScaler(), PoissonRegressor())]
+)
+def test_a_model_with_its_own_score_keeps_its_predictions(model, share):
+    name = next(name for name in model.get_params() if name.endswith("alpha"))
+    search = parsearch.GridSearchCV(model, {name: [0.1, 1.0]}, cv=3, n_jobs=1, share=share).fit(X, y + 1.0)
+    expected = model_selection.cross_val_predict(search.best_estimator_, X, y + 1.0, cv=3)
+    np.testing.assert_array_equal(search.out_of_fold_.predicted, expected)
