@@ -40,7 +40,7 @@ class Training(Protocol):
         """Fit a copy of ``spec`` on the training rows, and give the seconds too.
 
         ``X`` takes their place if given, and ``order`` says which training row each of its rows is.
-        ``methods`` take the place of the copy's own during the fit.
+        ``methods`` override the copy's own during the fit, as those of a subclass would.
         """
 
     def fit_transform(self, spec: UntypedEstimator) -> tuple[UntypedEstimator, float, Any]:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import partialmethod
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -167,8 +167,8 @@ class StageTraining:
             else:
                 # A pipeline always passes y on, even None. A search leaves it out.
                 arguments = (X,) if y is None and len(self._cache_key) == 1 else (X, y)
-                with spread_over(model, self.cores), _overridden(model, methods or {}):
-                    model.fit(*arguments, **params)
+                with spread_over(model, self.cores):
+                    (_with_methods(model, methods) if methods else model).fit(*arguments, **params)
         seconds = perf_counter() - began
         if self._input_reused:
             require_equal(original, X)
@@ -223,13 +223,12 @@ class StageTraining:
         return value
 
 
-@contextmanager
-def _overridden(model: UntypedEstimator, methods: Methods) -> Iterator[None]:
-    for name, method in methods.items():
-        setattr(model, name, partial(method, model))
-    yield
-    for name in methods:
-        delattr(model, name)
+def _with_methods(model: UntypedEstimator, methods: Methods) -> UntypedEstimator:
+    """An instance of a throwaway subclass that shares the model's attributes, and so fits the model."""
+    own = {name: partialmethod(method) for name, method in methods.items()}
+    fitter: UntypedEstimator = object.__new__(type(type(model).__name__, (type(model),), own))
+    fitter.__dict__ = model.__dict__
+    return fitter
 
 
 def _transform(model: UntypedEstimator, X: Any, read_only: bool, input_reused: bool) -> Any:

@@ -71,7 +71,7 @@ def _bin_once(
     training: Training, model: UntypedEstimator, X: Array, *weights: Any, is_training_data: bool
 ) -> Array:
     """Fits on a fold mostly bin the same rows. With class weights, that takes longer than many rounds."""
-    bin_data = partial(type(model)._bin_data, model, X, *weights, is_training_data)
+    bin_data = partial(super(type(model), model)._bin_data, X, *weights, is_training_data)
     if not is_training_data:
         return bin_data()
     settings = {name: value for name, value in parameters(model._bin_mapper).items() if "threads" not in name}

@@ -54,7 +54,7 @@ def _fit_counting_trees(model: UntypedEstimator, *data: Array, **params: Array) 
     def count(state: CallbackEnv) -> None:
         kept.append(cast(Booster, state.model).current_iteration())
 
-    type(model).fit(model, *data, callbacks=[count], **params)
+    super(type(model), model).fit(*data, callbacks=[count], **params)
     model._kept_after_round = kept
 
 
