@@ -62,6 +62,24 @@ class Journal(JournalFile):
         query = "SELECT record, checksum FROM results WHERE candidate = ? AND fold = ?"
         return self._one(f"{candidate}/{fold}", query, candidate, fold)
 
+    def last_row(self) -> int:
+        """A number that grows with every result stored."""
+        with self.explained():
+            return self.database.execute("SELECT max(rowid) FROM results").fetchone()[0] or 0
+
+    def records(self, section: int, last_row: int) -> list[tuple[str, str, int, dict[str, Any]]]:
+        """A section's results up to a `last_row`: each with its candidate's fingerprint and values."""
+        query = (
+            "SELECT fingerprint, params, candidate, fold, record, checksum FROM results JOIN candidates "
+            "ON candidate = id WHERE section = ? AND results.rowid <= ? ORDER BY id, results.rowid"
+        )
+        with self.explained():
+            rows = self.database.execute(query, (section, last_row)).fetchall()
+        return [
+            (key, params, fold, self.verified(f"{candidate}/{fold}", *stored))
+            for key, params, candidate, fold, *stored in rows
+        ]
+
     def has_results(self, section: int) -> bool:
         query = "SELECT 1 FROM candidates JOIN results ON candidate = id WHERE section = ? LIMIT 1"
         with self.explained():

@@ -5,11 +5,11 @@ import random
 import sys
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, groupby
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -27,6 +27,7 @@ from parsearch.journal.records import is_machine_trouble, to_json, to_outcome, t
 from parsearch.journal.store import Journal
 from parsearch.planning.job import Job
 from parsearch.planning.planner import Planner, chunks
+from parsearch.runtime.earlier import EarlierCandidate, readings
 from parsearch.runtime.journal_check import JournalCheck
 from parsearch.runtime.settings import Settings
 
@@ -75,6 +76,8 @@ class Resumer:
         self._carried: Any = None
         self._with_responses: set[int] = set()
         self._registered: dict[int, Candidate] = {}
+        #: For a candidate that continues an earlier one, the parameters that its results are stored under.
+        self.stored_as: dict[int, Mapping[str, Any]] = {}
         #: Names the results of runs that have been found to agree with each other.
         self._series = uuid4().hex[:8]
         self._trusted = {self._series}
@@ -138,6 +141,26 @@ class Resumer:
         about = {**self._about, "folds": section.rows, "restarts": self._restarts, "started": started}
         section.id = self.journal.section(fingerprint((self._origin, section.rows, self._restarts)), about)
         section.has_results = self.journal.has_results(section.id)
+
+    def earlier(
+        self, call: object, choices: Mapping[str, Sequence[object]], returns: ReturnOptions
+    ) -> list[EarlierCandidate]:
+        """What the journal held for the latest folds when this ``call`` was first made.
+
+        A journal holds no objects, so a candidate is left out if it has one that is not among ``choices``.
+        """
+        section = self._folds[-1][0]
+        name = f"start/{section.id}/{_identify(call, 'search space', self._reach)}"
+        records = self.journal.records(section.id, self.remembered(name, self.journal.last_row()))
+        found = []
+        for (key, described), rows in groupby(records, key=lambda row: row[:2]):
+            usable = {fold: record for _, _, fold, record in rows if self._answers(record, returns)}
+            guesses = readings(json.loads(described), choices)
+            params = next((each for each in guesses if key == f"{self._key(each)}/0"), None)
+            if usable and params is not None:
+                outcomes = {fold: to_outcome(record, fold) for fold, record in usable.items()}
+                found.append(EarlierCandidate(params, next(iter(usable.values()))["requests"], outcomes))
+        return found
 
     def _sections(self, request: Request) -> list[_Section]:
         return list(
@@ -228,14 +251,17 @@ class Resumer:
         new = [candidate for candidate in candidates if candidate.index not in section.ids]
         named = {}
         for candidate in new:
-            params = candidate.params
-            key = fingerprint(repr([(name, self._value(name, params[name])) for name in sorted(params)]))
+            params = self.stored_as.get(candidate.index, candidate.params)
+            key = self._key(params)
             named[f"{key}/{section.repeats[key]}"] = params
             section.repeats[key] += 1
             self._registered[candidate.index] = candidate
         if new:
             ids = self.journal.candidates(section.id, named)
             section.ids.update(zip((candidate.index for candidate in new), ids, strict=True))
+
+    def _key(self, params: Mapping[str, Any]) -> str:
+        return fingerprint(repr([(name, self._value(name, params[name])) for name in sorted(params)]))
 
     def _value(self, name: str, value: Any) -> str:
         if id(value) not in self._values:  # Holding the value keeps its id from being reused.

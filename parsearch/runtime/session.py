@@ -107,6 +107,11 @@ class Session:
         """``value``, or the one that had this name when the journal was first used for this job."""
         return value if self._resumer is None else self._resumer.remembered(name, value)
 
+    @property
+    def resumer(self) -> Resumer | None:
+        """The link to the journal, while one is open."""
+        return self._resumer
+
     def add_candidate(self, params: Any, hooks: Any = None) -> Candidate:
         self.candidates.append(Candidate(len(self.candidates), params, hooks))
         return self.candidates[-1]

@@ -105,6 +105,9 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
     def _count_candidates(self) -> int:
         return len(self._planned_candidates())
 
+    def _races(self) -> bool:
+        return bool(self.race)
+
     @fit_context(prefer_skip_nested_validation=False)
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Evaluate the candidates, then refit the best on all the data.
@@ -214,7 +217,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             job,
             settings,
             refit=self.refit,
-            race=self.race,
+            race=self._races(),
             train_scores=bool(self.return_train_score),
             planned_fits=self._count_candidates() * job.n_splits,
         )

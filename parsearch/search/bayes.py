@@ -12,14 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 from parsearch._compat.sklearn import BaseSearchCV, Interval
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Candidate
+from parsearch.runtime.earlier import LastFit
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 from parsearch.search.bayes_sharing import with_savings
 from parsearch.search.callbacks import CallbackTask
+from parsearch.search.continuing import Continuation
 from parsearch.search.racing import race_config
 from parsearch.search.run import SearchRun
-from parsearch.spaces.axes import Choice
-from parsearch.spaces.parsing import read_spaces, with_starts
+from parsearch.spaces.parsing import estimator_values, read_spaces, with_starts
 from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.improvement import ExpectedImprovement
 from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
@@ -59,8 +60,13 @@ class BayesSearchCV(Search):
         With a seed and no ``time_budget``, a search repeats exactly on the same number of workers.
     initial_points : list of dicts, default=None
         Candidates to try first. Parameters that one leaves out stay as near the estimator's own as they can.
-    race : bool, default=True
-        Stop giving folds to candidates that are behind.
+    race : bool, default=None
+        Stop giving folds to candidates that are behind. None races unless ``refit`` is a callable, which
+        might have chosen one of them.
+    warm_start : bool, default=False
+        Go on from the last ``fit``, as a search with the same ``journal`` does. The spaces may have changed.
+        Earlier candidates that are inside them stay, and count towards ``n_iter``. The others only guide
+        the proposals. With other data, folds, scoring or estimator, the search warns and starts afresh.
 
     Attributes
     ----------
@@ -91,8 +97,13 @@ class BayesSearchCV(Search):
         "iid": "no_validation",
         "random_state": ["random_state"],
         "initial_points": [list, tuple, None],
+        "race": ["boolean", None],
+        "warm_start": ["boolean"],
     }
 
+    warm_start: bool = False
+    #: What the last ``fit`` left for the next to go on from.
+    _last_fit: LastFit | None = None
     #: The ``callback`` argument of the ``fit`` that is under way.
     _stoppers: Sequence[Callback] = ()
 
@@ -118,7 +129,8 @@ class BayesSearchCV(Search):
         initial_points: Sequence[Mapping[str, Any]] | None = None,
         client: Any = None,
         share: bool | str = True,
-        race: bool = True,
+        race: bool | None = None,
+        warm_start: bool = False,
         journal: Journal | None = None,
         fit_timeout: float | None = None,
         time_budget: float | None = None,
@@ -167,8 +179,12 @@ class BayesSearchCV(Search):
     def _count_candidates(self) -> int:
         return self.total_iterations
 
+    def _races(self) -> bool:
+        return not callable(self.refit) if self.race is None else bool(self.race)
+
     def _proposer(self, seed: int) -> tuple[list[Space], Proposer]:
-        spaces = with_starts(read_spaces(self.search_spaces, seed), self.estimator, self.initial_points or ())
+        own_values = partial(estimator_values, self.estimator)
+        spaces = with_starts(read_spaces(self.search_spaces, seed), own_values, self.initial_points or ())
         spaces = [with_savings(space, self.estimator, self.share) for space in spaces]
         options = dict(self.optimizer_kwargs or {})
         n_initial = options.pop("n_initial_points", None)
@@ -196,8 +212,6 @@ class BayesSearchCV(Search):
         with session.drawing():
             seed = int(check_random_state(self.random_state).randint(2**31))
         spaces, proposer = self._proposer(seed)
-        choices = [axis for space in spaces for axis in space.axes if isinstance(axis, Choice)]
-        session.possible_values += [value for axis in choices for value in axis.values]
         folds = run.add_folds()
         if self.verbose > 0:
             print(f"Fitting up to {len(folds)} folds for each of {total} proposals")
@@ -218,9 +232,14 @@ class BayesSearchCV(Search):
             return any(answers)
 
         config = race_config(run, folds, repeatable=self.random_state is not None)
+        continuation = Continuation(session, spaces, partial(estimator_values, self.estimator), register)
         strategy = BayesStrategy(
-            config, proposer, register, self.race, should_stop if self._stoppers else None
+            config, proposer, continuation.register, run.race, should_stop if self._stoppers else None
         )
+        last_fit = LastFit.of(session, continuation.candidates)
+        earlier = []
+        if self.warm_start and hasattr(self, "history_"):
+            earlier = last_fit.continues(self._last_fit, run.returns)
 
         def keep_findings() -> None:
             session.work.asked = len(session.candidates) * len(folds)
@@ -229,5 +248,9 @@ class BayesSearchCV(Search):
             ]
             self._findings = [each for each in found if len(each[1])]
 
-        run.on_stop.append(keep_findings)
+        run.on_stop += [keep_findings, partial(last_fit.conclude, session.job, self.warm_start)]
+        call = (self.n_iter, seed, run.race, self.share, self.optimizer_kwargs, self.initial_points)
+        continuation.gather(earlier, (*call, run.result().metric), run.returns)
+        self._last_fit = last_fit
+        run.out_of_time |= not continuation.hand_over(strategy, proposer, complete=not run.race)
         return strategy

@@ -1,19 +1,52 @@
-"""Finds what the sharing rules make cheap in a space, so that proposals can use it."""
+"""Finds what is cheap in a space and what has no effect, so that proposals can use it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
+from parsearch.core.records import Array
 from parsearch.planning.planner import SIZE_PARAMETERS
+from parsearch.sharing.inert import inert_in_candidate
 from parsearch.sharing.registry import find_rule
 from parsearch.spaces.space import SharedAxis, Space
 
 _COUNTS = (*SIZE_PARAMETERS, "n_neighbors")
 
 
+def _inert(space: Space, estimator: Estimator) -> Callable[[Array], Array] | None:
+    """`Space.inert`, or None if every parameter always counts."""
+
+    @cache
+    def without_effect(*changes: tuple[int, float]) -> tuple[bool, ...]:
+        """For each axis, when these categories replace those of the first point."""
+        params = {**space.starts[-1][1], **{space.names[at]: space.axes[at].value(to) for at, to in changes}}
+        try:
+            names = inert_in_candidate(estimator, params)
+        except Exception:  # The candidate's own fit will say what is wrong with it.
+            names = set()
+        return tuple(name in names for name in space.names)
+
+    deciding = [
+        at
+        for at, axis in enumerate(space.axes)
+        if not axis.ordered
+        and any(without_effect((at, axis.level(each))) != without_effect() for each in range(axis.size or 0))
+    ]
+
+    def inert(points: Array) -> Array:
+        rows = [without_effect(*zip(deciding, row, strict=True)) for row in points[:, deciding].tolist()]
+        return np.array(rows, dtype=bool).reshape(points.shape)
+
+    return inert if deciding or any(without_effect()) else None
+
+
 def with_savings(space: Space, estimator: Estimator, share: bool | str) -> Space:
+    space = replace(space, inert=_inert(space, estimator))
     if not share:
         return space
 

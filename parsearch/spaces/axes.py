@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -42,6 +43,10 @@ class Axis(ABC):
     def level(self, number: int) -> float:
         """The position of one of `size` values."""
 
+    def extrapolate(self, value: Any) -> float | None:
+        """Where a value that is not on this axis lies, perhaps beyond its ends. None if it has no place."""
+        return None
+
     def rvs(self, random_state: int | np.random.RandomState | None = None) -> Any:
         """One random value. It is what scikit-learn's sampler asks of a distribution."""
         return self.value(check_random_state(random_state).uniform())
@@ -69,8 +74,21 @@ class Numbers(Axis):
             return None
         return float(self.positions(np.array([value], dtype=float))[0])
 
+    @property
+    def log(self) -> bool:
+        """Whether the values are spread by ratio, which puts their median near the lower end."""
+        return bool(self.low > 0 and self.value(0.5) < self.low + (self.high - self.low) / 4)
+
+    def extrapolate(self, value: Any) -> float | None:
+        if not (is_number(value) and np.isfinite(value)) or self.low == self.high:
+            return None
+        if self.log and value <= 0:
+            return 0.0
+        scale = self if self.low <= value <= self.high else Range(self.low, self.high, self.log, self.whole)
+        return float(scale.positions(np.array([value], dtype=float))[0])
+
     def snap(self, positions: Array) -> Array:
-        return self.positions(self.numbers(positions)) if self.whole else positions
+        return self.positions(self.numbers(positions)) if self.size else positions
 
     def level(self, number: int) -> float:
         return float(self.positions(np.array([self.low + number], dtype=float))[0])
@@ -81,6 +99,8 @@ class Range(Numbers):
 
     Unless ``whole`` says otherwise, they are integers if both bounds are.
     """
+
+    log: bool = False
 
     def __init__(self, low: float, high: float, log: bool = False, whole: bool | None = None) -> None:
         if whole is None:
@@ -114,6 +134,45 @@ class Range(Numbers):
 
     def __repr__(self) -> str:
         return f"Range({self.low!r}, {self.high!r}, log={self.log}, whole={self.whole})"
+
+
+class Steps(Range):
+    """The numbers ``low``, ``low + step`` and so on, as far as ``high``."""
+
+    def __init__(self, low: float, high: float, step: float, log: bool, whole: bool) -> None:
+        super().__init__(low, high, log, whole)
+        if not (is_number(step) and 0 < step < np.inf) or (whole and step % 1):
+            raise ValueError(f"step must be a {'whole ' * whole}number above zero, not {step!r}")
+        # As decimals, three steps of 0.1 make 0.3.
+        first, last, stride = (Decimal(str(each)) for each in (low, high, step))
+        count = int((last - first) / stride + Decimal("1e-9"))
+        if not count:
+            raise ValueError(f"step={step} is wider than the range from {low} to {high}")
+        self.step, self.size, self.high = step, count + 1, min(float(first + count * stride), high)
+        self._decimals = -min(int(each.as_tuple().exponent) for each in (first, stride))
+        ends = np.array([low - step / 2, self.high + step / 2], dtype=float)
+        self._start, self._stop = np.log(np.maximum(ends, low / 2)) if log else ends
+
+    def nearest(self, numbers: Array) -> Array:
+        stepped = self.low + np.rint((numbers - self.low) / self.step) * self.step
+        return np.clip(np.round(stepped, self._decimals), self.low, self.high)
+
+    def numbers(self, positions: Array) -> Array:
+        numbers = self._start + positions * (self._stop - self._start)
+        return self.nearest(np.exp(numbers) if self.log else numbers)
+
+    def locate(self, value: Any) -> float | None:
+        on_a_step = is_number(value) and abs(self.nearest(np.array(float(value))) - value) <= 1e-9 * self.step
+        return super().locate(value) if on_a_step else None
+
+    def level(self, number: int) -> float:
+        return float(self.positions(self.nearest(np.array([self.low + number * self.step], dtype=float)))[0])
+
+    def rounded(self, position: float) -> float:
+        return self.value(position)
+
+    def __repr__(self) -> str:
+        return f"Steps({self.low!r}, {self.high!r}, {self.step!r}, log={self.log}, whole={self.whole})"
 
 
 class Quantiles(Numbers):
@@ -169,6 +228,15 @@ class Choice(Axis):
             return self.level(texts.index(text))
         equal = (at for at, each in enumerate(self.values) if np.isscalar(each) and each == value)
         return next(map(self.level, equal), None) if np.isscalar(value) else None
+
+    def extrapolate(self, value: Any) -> float | None:
+        if not self.ordered:
+            return -1.0  # A further category.
+        return (
+            float(np.interp(value, self.values, self._middles))
+            if is_number(value) and value == value
+            else None
+        )
 
     def snap(self, positions: Array) -> Array:
         return self._middles[self.indices(positions)]

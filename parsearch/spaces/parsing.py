@@ -1,7 +1,7 @@
 """Turns the spaces and initial points that users write into `Space` objects."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -11,8 +11,11 @@ import numpy as np
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array
-from parsearch.spaces.axes import Axis, Choice, Numbers, Quantiles, Range, is_number
+from parsearch.spaces.axes import Axis, Choice, Numbers, Quantiles, Range, Steps, is_number
 from parsearch.spaces.space import Space
+
+#: From a candidate's parameters, the value that each parameter has when it is not set.
+OwnValues = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 _PRIORS = ("uniform", "log-uniform")
 _SAMPLED_VALUES = 200
@@ -48,7 +51,10 @@ def _axis(dimension: Any, seed: int) -> Axis:
         return Choice(dimension.categories, dimension.prior)
     if hasattr(dimension, "low") and hasattr(dimension, "prior"):
         whole = np.issubdtype(dimension.dtype, np.integer)
-        return Range(dimension.low, dimension.high, dimension.prior == "log-uniform", whole)
+        log, step = dimension.prior == "log-uniform", getattr(dimension, "step", None)
+        if step is not None:
+            return Steps(dimension.low, dimension.high, step, log, whole)
+        return Range(dimension.low, dimension.high, log, whole)
     if hasattr(dimension, "ppf") and hasattr(dimension, "support"):
         return Quantiles(dimension)
     if hasattr(dimension, "rvs"):
@@ -75,8 +81,17 @@ def _axis(dimension: Any, seed: int) -> Axis:
     return Choice(dimension)
 
 
-def with_starts(spaces: list[Space], estimator: Estimator, given: Sequence[Mapping[str, Any]]) -> list[Space]:
-    """Each space starts with the points given for it, and then with the estimator's own parameters."""
+def estimator_values(estimator: Estimator, params: Mapping[str, Any]) -> dict[str, Any]:
+    """The `OwnValues` of an estimator. Steps that ``params`` replace bring their own."""
+    specs.configure(estimator, params)  # A misspelt name is refused here, before any fit.
+    steps = {name: value for name, value in params.items() if specs.is_estimator(value)}
+    return {**specs.configure(estimator, steps).get_params(), **steps}
+
+
+def with_starts(
+    spaces: list[Space], own_values: OwnValues, given: Sequence[Mapping[str, Any]]
+) -> list[Space]:
+    """Each space starts with the points given for it, and then with the parameters' own values."""
     starts: list[list[tuple[Array, Mapping[str, Any]]]] = [[] for _ in spaces]
     for params in given:
         if not isinstance(params, Mapping):
@@ -86,9 +101,9 @@ def with_starts(spaces: list[Space], estimator: Estimator, given: Sequence[Mappi
             name = min(outside, key=len)[0]
             raise ValueError(f"The initial point {params!r} is in no search space, because of its {name}.")
         at = outside.index([])
-        starts[at].append(_complete_point(spaces[at], estimator, params))
+        starts[at].append(_complete_point(spaces[at], own_values, params))
     return [
-        replace(space, starts=[*own, _complete_point(space, estimator, {})])
+        replace(space, starts=[*own, _complete_point(space, own_values, {})])
         for space, own in zip(spaces, starts, strict=True)
     ]
 
@@ -99,20 +114,19 @@ def _names_outside(space: Space, params: Mapping[str, Any]) -> list[str]:
 
 
 def _complete_point(
-    space: Space, estimator: Estimator, given: Mapping[str, Any]
+    space: Space, own_values: OwnValues, given: Mapping[str, Any]
 ) -> tuple[Array, dict[str, Any]]:
-    """Parameters that are not given take the estimator's value, the nearest to it, or else the middle one."""
+    """Parameters that are not given take their own value, the nearest to it, or else the middle one."""
     point = space.snap(np.full((1, len(space.axes)), 0.5))[0]
     params = {**space.params(point), **given}
-    specs.configure(estimator, params)  # A misspelt name is refused here, before any fit.
-    steps = {name: value for name, value in params.items() if specs.is_estimator(value)}
-    own = {**specs.configure(estimator, steps).get_params(), **steps, **given}
+    own = {**own_values(params), **given}
     for at, (name, axis) in enumerate(zip(space.names, space.axes, strict=True)):
         value: Any = own.get(name)
         if isinstance(axis, Numbers) and is_number(value) and name not in given:
             # A whole number may mean a count where the axis holds shares, and the other way about.
             same_kind = axis.whole == isinstance(value, Integral)
             value = min(max(value, axis.value(0)), axis.value(1)) if same_kind else None
+            value = axis.nearest(np.array(value)).item() if same_kind and isinstance(axis, Steps) else value
         if (position := axis.locate(value)) is not None:
             point[at] = position
             exact = isinstance(axis, Numbers) and not axis.whole

@@ -41,6 +41,8 @@ class Space:
     prefix_axes: Sequence[int] = ()
     #: Points to try first, each with the exact parameters that it stands for.
     starts: Sequence[tuple[Array, Mapping[str, Any]]] = field(default=())
+    #: From points, which of their positions have no effect, as ``gamma`` has none with a linear kernel.
+    inert: Callable[[Array], Array] | None = None
 
     @property
     def varying(self) -> list[int]:
@@ -54,6 +56,10 @@ class Space:
         for at, axis in enumerate(self.axes):
             snapped[:, at] = axis.snap(snapped[:, at])
         return snapped
+
+    def effective(self, points: Array) -> Array:
+        """The points for measuring distances: all values of a parameter that has no effect are one."""
+        return points if self.inert is None else np.where(self.inert(points), 0.5, points)
 
     def every_point(self) -> Iterator[Array]:
         """All the points of a finite space, and none of another."""

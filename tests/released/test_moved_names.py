@@ -12,6 +12,7 @@ from parsearch._compat.moved import MOVED
 
 # A name here may move only with a row in MOVED.
 KEPT = {
+    "runtime.earlier.LastFit",
     "core.history.History",
     "ensemble.bagging.BaggingClassifier",
     "results.out_of_fold.PredictionStore",

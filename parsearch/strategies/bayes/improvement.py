@@ -19,7 +19,7 @@ _COST_POWER = 0.4
 _ANYWHERE, _NEARBY, _REFINED = 64, 128, 64
 _PARENTS = 6
 # The least distance from known points. Without it, an overconfident process would stay at one point.
-_MIN_DISTANCE: dict[Aim, float] = {"fine": 0.0, "broad": 0.04, "rival": 0.08}
+_MIN_DISTANCE: dict[Aim, float] = {"fine": 1e-9, "broad": 0.04, "rival": 0.08}
 
 
 class ExpectedImprovement:
@@ -46,13 +46,14 @@ class ExpectedImprovement:
             ranked = np.concatenate([ranked[:top], ranked[rest]])
         points, values, fold_weights = evidence.points[ranked], values[ranked], evidence.fold_weights[ranked]
         process = self._processes["rival" if pinned else "broad" if evidence.aim == "broad" else "fine"]
+        parents, effective = points[:_PARENTS], self._space.effective
+        points, pending = effective(points), effective(evidence.pending[-_MAX_POINTS:])
         process.tune(points, values, fold_weights, len(evidence.values))
-        pending = evidence.pending[-_MAX_POINTS:]
         predict, known = (
             process.posterior(points, values, fold_weights, pending),
             np.vstack([points, pending]),
         )
-        cost = log_cost(self._space, evidence.proposed, evidence.seconds)
+        cost = log_cost(self._space, effective(evidence.proposed), evidence.seconds)
         # Counting on noise favours points that are good on average, and would stall on a smooth score.
         noise = process.noise * (evidence.aim == "broad")
 
@@ -61,6 +62,7 @@ class ExpectedImprovement:
             return self._space.snap(pool)
 
         def acquisition(queries: Array) -> Array:
+            queries = effective(queries)
             mean, variance = predict(queries)
             spread = np.sqrt(variance + noise)
             gain = np.log(spread) + _log_gain((mean - best) / spread) - _COST_POWER * cost(queries)
@@ -68,7 +70,7 @@ class ExpectedImprovement:
             return gain - 1e7 * too_close
 
         anywhere = self._random.random((_ANYWHERE, len(self._ordered)))
-        pool = snapped(np.vstack([anywhere, self._around(points[:_PARENTS], _NEARBY, 0.4)]))
+        pool = snapped(np.vstack([anywhere, self._around(parents, _NEARBY, 0.4)]))
         gains = acquisition(pool)
         refined = snapped(self._around(pool[np.argsort(-gains)[:_PARENTS]], _REFINED, 0.15))
         pool, gains = np.vstack([pool, refined]), np.concatenate([gains, acquisition(refined)])

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -54,13 +54,22 @@ class _SpaceState:
         #: For each proposal: its first candidate's place in those arrays, and the seconds for one fit.
         self.first_candidates = np.empty(0, dtype=int)
         self.seconds = np.empty(0)
+        #: Earlier results that are no candidates, since they lie outside the space. Their rows count from
+        #: the end of the estimates.
+        self.outside_points = np.empty((0, len(space.axes)))
+        self.outside_rows = np.empty(0, dtype=int)
+
+    @property
+    def known_rows(self) -> Array:
+        """A row for each proposal, and for each result outside the space."""
+        return np.append(self.rows[self.first_candidates], self.outside_rows)
 
     def spread_out(self) -> Iterator[Array]:
         for _ in range(_RANDOM_TRIES):
             yield self.space.snap(self.design.random(1)[:, : len(self.space.axes)])[0]
 
     def evidence(self, values: Array, seen: Array, best: float, aim: Aim) -> Evidence:
-        values = values[self.rows]
+        outside_values, values = values[self.outside_rows], values[self.rows]
         # Candidates from one fit say much the same. The first, the last and the best stand for all.
         ranked = np.lexsort((-values, -seen[self.rows].sum(axis=1), self.proposal_numbers))
         last_candidates = np.append(self.first_candidates[1:], len(values)) - 1
@@ -68,12 +77,15 @@ class _SpaceState:
             np.concatenate([self.first_candidates, last_candidates, ranked[self.first_candidates]])
         )
         chosen = chosen[~np.isnan(values[chosen])]
-        seen = seen[self.rows[chosen]]
+        seen = seen[np.append(self.rows[chosen], self.outside_rows)]
         fold_weights = seen / seen.sum(axis=1, keepdims=True) - 1 / seen.shape[1]
         proposed = self.points[self.first_candidates]
         pending = proposed[np.isnan(values[self.first_candidates])]
-        points = self.points[chosen]
-        return Evidence(points, values[chosen], fold_weights, best, pending, proposed, self.seconds, aim)
+        points, values = (
+            np.vstack([self.points[chosen], self.outside_points]),
+            np.append(values[chosen], outside_values),
+        )
+        return Evidence(points, values, fold_weights, best, pending, proposed, self.seconds, aim)
 
 
 class Proposer:
@@ -95,6 +107,25 @@ class Proposer:
         self._tried: set[str] = set()
         self._made: list[tuple[_SpaceState, int]] = []
         self._rows = 0
+        self._outside: Estimates | None = None
+
+    def inherit(self, proposal: Proposal) -> None:
+        """Count a proposal of an earlier search as one of this search."""
+        state = self._states[proposal.space]
+        self._tried.update(map(self._key, proposal.settings))
+        state.starts = deque(start for start in state.starts if self._key(start) not in self._tried)
+        state.design.fast_forward(1)
+        self._record(state, list(proposal.settings))
+
+    def learn_from(self, places: Sequence[tuple[int, Array]], estimates: Estimates) -> None:
+        """Know earlier results that lie outside the spaces: for each, a space and a point beside it."""
+        self._outside = estimates
+        for number, state in enumerate(self._states):
+            rows = [row for row, (space, _) in enumerate(places) if space == number]
+            state.outside_points = np.array([places[row][1] for row in rows]).reshape(
+                len(rows), len(state.space.axes)
+            )
+            state.outside_rows = np.array(rows, dtype=int) - len(places)
 
     def timed(self, proposal: int, seconds: float) -> None:
         state, number = self._made[proposal]
@@ -103,6 +134,9 @@ class Proposer:
     def propose(self, estimates: Estimates) -> Proposal | None:
         """``estimates`` has a row for each candidate of the earlier proposals."""
         aim = _AIMS[len(self._made) % len(_AIMS)]
+        if (outside := self._outside) is not None:
+            means, seen = np.append(estimates.means, outside.means), np.vstack([estimates.seen, outside.seen])
+            estimates = replace(estimates, means=means, seen=seen)
         values = _rescaled(estimates, aim)
         while states := [state for state in self._states if self._has_room(state)]:
             state, settings = self._choose(states, values, estimates.seen, aim)
@@ -129,19 +163,20 @@ class Proposer:
     ) -> tuple[_SpaceState, Iterable[Setting]]:
         def unexplored(state: _SpaceState) -> bool:
             wanted = self._n_initial or min(len(state.space.varying) + 2, 8)
-            return bool(state.starts) or len(state.first_candidates) < wanted
+            return bool(state.starts) or len(state.known_rows) < wanted
 
         informed = [
             state
             for state in states
-            if np.count_nonzero(~np.isnan(values[state.rows[state.first_candidates]])) >= _MIN_RESULTS
+            if np.count_nonzero(~np.isnan(values[state.known_rows])) >= _MIN_RESULTS
+            and not np.isnan(values[state.rows]).all()
         ]
         points: Iterable[Array] = ()
         if (new := list(filter(unexplored, states))) or not informed:
             state = min(new or states, key=lambda state: len(state.first_candidates))
         else:
-            counts = seen.sum(axis=1)
-            best = values[counts == counts.max()].max()
+            counts = seen[: self._rows].sum(axis=1)
+            best = values[: self._rows][counts == counts.max()].max()
             if aim == "rival" and len(informed) > 1:
                 rivals = sorted(informed, key=lambda state: -np.nanmax(values[state.rows]))[1:]
                 informed = [rivals[len(self._made) // len(_AIMS) % len(rivals)]]
@@ -155,8 +190,11 @@ class Proposer:
         points = chain(points, state.spread_out(), state.unvisited)
         return state, chain(starts, ((point, state.space.params(point)) for point in points))
 
+    def _key(self, setting: Setting) -> str:
+        return self._describe(dict(sorted(setting[1].items())))
+
     def _mark_if_new(self, setting: Setting) -> bool:
-        key = self._describe(dict(sorted(setting[1].items())))
+        key = self._key(setting)
         fresh = key not in self._tried
         self._tried.add(key)
         return fresh

@@ -8,7 +8,7 @@ import numpy as np
 import skopt
 
 from parsearch.core.records import Array
-from parsearch.spaces.axes import Axis, Choice, Numbers, Range
+from parsearch.spaces.axes import Axis, Choice, Numbers
 from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.surrogate import Evidence
 
@@ -40,16 +40,21 @@ class SkoptSurrogate:
 
     def suggest(self, evidence: Evidence) -> tuple[Array, float]:
         point = np.full((1, len(self._space.axes)), 0.5)
-        if self._varying:
+        # The optimizer refuses points outside its space, which a continued search may know.
+        inside = ((evidence.points >= 0) & (evidence.points <= 1)).all(axis=1)
+        if self._varying and inside.any():
+            known = self._space.effective(np.vstack([evidence.points[inside], evidence.pending]))
             told = [
                 [
                     int(axis.indices(at)) if axis else float(at)
                     for axis, at in zip(self._choices, row, strict=True)
                 ]
-                for row in np.vstack([evidence.points, evidence.pending])[:, self._varying]
+                for row in known[:, self._varying]
             ]
             # A pending point is given a middling value, so that the next one goes elsewhere.
-            values = np.append(evidence.values, np.full(len(evidence.pending), evidence.values.mean()))
+            values = np.append(
+                evidence.values[inside], np.full(len(evidence.pending), evidence.values.mean())
+            )
             optimizer = self._optimizer()
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # It warns of repeats, which the search never runs.
@@ -83,9 +88,7 @@ def _dimension(name: str, axis: Axis) -> Any:
     assert isinstance(axis, Numbers)
     if axis.size == 1:
         return skopt.space.Categorical([axis.value(0.5)], name=name)
-    # A distribution whose median is near its lower end reads best on a logarithmic axis.
-    skewed = axis.low > 0 and axis.value(0.5) < axis.low + (axis.high - axis.low) / 4
-    prior = "log-uniform" if (axis.log if isinstance(axis, Range) else skewed) else "uniform"
+    prior = "log-uniform" if axis.log else "uniform"
     if axis.whole:
         return skopt.space.Integer(int(axis.low), int(axis.high), prior, name=name)
     return skopt.space.Real(axis.low, axis.high, prior, name=name)

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from parsearch.core.records import Array, Candidate, Outcome
-from parsearch.strategies.bayes.proposer import Proposer
+from parsearch.strategies.bayes.proposer import Proposal, Proposer
 from parsearch.strategies.racing.fold_scores import EliminationRule
 from parsearch.strategies.racing.race import CandidateBatch, Race, RaceConfig
 
@@ -55,6 +55,22 @@ class BayesStrategy(Race):
         self._register = register
         self._should_stop = should_stop
         self._stopped = False
+
+    def inherit(
+        self, proposal: Proposal, candidates: Sequence[Candidate], outcomes: Sequence[Mapping[int, Outcome]]
+    ) -> None:
+        """Take over an earlier proposal, with each candidate's outcomes by the position of their fold."""
+        number, rows = len(self.trials), self.enter(candidates, related=True)
+        self._proposer.inherit(proposal)
+        self.trials.append(Trial(proposal.space, rows, [point for point, _ in proposal.settings]))
+        self.ended[number] = None
+        lacking: dict[tuple[int, ...], list[int]] = {}
+        for row, by_fold in zip(rows, outcomes, strict=True):
+            for fold, outcome in by_fold.items():
+                self.fold_scores.add(row, fold, self.config.score(outcome))
+            folds = tuple(fold for fold in range(self.fold_scores.n_folds) if fold not in by_fold)
+            lacking.setdefault(folds, []).append(row)
+        self._ready.extend(CandidateBatch(number, each, folds) for folds, each in lacking.items() if folds)
 
     def new_batch(self, slots: int) -> CandidateBatch | None:
         if self._stopped:
