@@ -34,9 +34,12 @@ from parsearch.tracking.work import Work as Work
 from parsearch.validation.cross_val_predict import cross_val_predict as cross_val_predict
 from parsearch.validation.cross_validate import cross_val_score as cross_val_score
 from parsearch.validation.cross_validate import cross_validate as cross_validate
+from parsearch.validation.curves import learning_curve as learning_curve
+from parsearch.validation.curves import validation_curve as validation_curve
 from parsearch.validation.evaluate import evaluate as evaluate
 from parsearch.validation.evaluation_result import Evaluation as Evaluation
 from parsearch.validation.holdout import Holdout as Holdout
+from parsearch.validation.permutations import permutation_test_score as permutation_test_score
 
 __version__: str
 

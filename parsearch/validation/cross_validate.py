@@ -46,14 +46,17 @@ def settings_among(name: str, arguments: Mapping[str, Any]) -> Settings:
     return Settings(**{key: arguments[key] for key in vars(Settings()) if key in arguments}).checked(name)
 
 
-def route_metadata(name: str, estimator: Estimator, cv: Any, scorer: Any, groups: Any, params: Any) -> Routes:
+def route_metadata(
+    name: str, estimator: Estimator, cv: Any, scorer: Any, groups: Any, params: Any, fit: str = "fit"
+) -> Routes:
+    """``fit`` names the estimator's method that will be called."""
     check_groups_not_routed(groups)
     if not routing_enabled():
         return Routes({"groups": groups}, dict(params or {}), {})
     router = MetadataRouter(owner=name)
     for role, part, method in (
         ("splitter", cv, "split"),
-        ("estimator", estimator, "fit"),
+        ("estimator", estimator, fit),
         ("scorer", scorer, "score"),
     ):
         router.add(**{role: part}, method_mapping=MethodMapping().add(caller="fit", callee=method))
@@ -62,7 +65,20 @@ def route_metadata(name: str, estimator: Estimator, cv: Any, scorer: Any, groups
     except UnsetMetadataPassedError as error:
         error.args = (str(error).replace(f"{name}.fit", name),)
         raise
-    return Routes(routed.splitter.split, dict(routed.estimator.fit), dict(routed.scorer.score))
+    return Routes(routed.splitter.split, dict(routed.estimator[fit]), dict(routed.scorer.score))
+
+
+def scored_job(name: str, arguments: Mapping[str, Any], fit: str = "fit") -> tuple[Job, Any, Routes]:
+    """The job, the splitter and the routed metadata, from the ``locals()`` of a function of this name."""
+    estimator, error_score = arguments["estimator"], arguments["error_score"]
+    X, y, params = checked_inputs(
+        arguments["X"], arguments["y"], arguments["params"] or {}, arguments["client"]
+    )
+    cv = model_selection.check_cv(arguments["cv"], y, classifier=is_classifier(estimator))
+    scorer = check_scoring(estimator, arguments["scoring"], raise_exc=error_score == "raise")
+    scorer = with_pos_label(scorer, arguments["pos_label"], y)
+    routes = route_metadata(name, estimator, cv, scorer, arguments["groups"], params, fit)
+    return Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score), cv, routes
 
 
 def checked_splits(cv: Any, X: Any, y: Any, routes: Routes) -> Splits:
@@ -113,14 +129,11 @@ def cross_validate(
     >>> cross_validate(GaussianNB(), *load_iris(return_X_y=True), cv=3)["test_score"].round(2)
     array([0.92, 0.94, 0.96])
     """
-    settings = check_arguments("cross_validate", locals())
-    X, y, params = checked_inputs(X, y, params or {}, client)
-    cv = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
-    scorer = with_pos_label(check_scoring(estimator, scoring, raise_exc=error_score == "raise"), pos_label, y)
-    routes = route_metadata("cross_validate", estimator, cv, scorer, groups, params)
-    job = Job(clone(estimator), X, y, scorer, routes.fit, routes.score, error_score)
+    arguments = dict(locals())
+    settings = check_arguments("cross_validate", arguments)
+    job, cv, routes = scored_job("cross_validate", arguments)
     returns = ReturnOptions(train_scores=return_train_score, model=return_estimator)
-    folded = run_folds(job, checked_splits(cv, X, y, routes), settings, returns)
+    folded = run_folds(job, checked_splits(cv, job.X, job.y, routes), settings, returns)
     outcomes = folded.outcomes
     report_fit_failures([{"fit_error": outcome.fit_error} for outcome in outcomes], error_score)
 
@@ -132,7 +145,7 @@ def cross_validate(
         result["estimator"] = [clone(estimator) if each.model is None else each.model for each in outcomes]
     if return_indices:
         result["indices"] = {
-            "train": tuple(fold.train_rows(count_rows(X)) for fold in folded.folds),
+            "train": tuple(fold.train_rows(count_rows(job.X)) for fold in folded.folds),
             "test": tuple(fold.test for fold in folded.folds),
         }
     for name in folded.metrics:

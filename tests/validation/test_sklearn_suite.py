@@ -2,6 +2,14 @@
 
 from tests.search.parity.installed_suite import run_installed_suite
 
+FUNCTIONS = [
+    "cross_validate",
+    "cross_val_score",
+    "cross_val_predict",
+    "validation_curve",
+    "learning_curve",
+    "permutation_test_score",
+]
 _IN_A_WORKER = "It watches a list that the estimator or scorer fills, and here they run in another process."
 DELIBERATE_DIFFERENCES = {
     "test_cross_val_score_score_func": _IN_A_WORKER,
@@ -12,8 +20,6 @@ DELIBERATE_DIFFERENCES = {
 def test_validation_suite():
     result = run_installed_suite(
         "sklearn.model_selection.tests.test_validation",
-        [f"sklearn.model_selection.cross_val{name}" for name in ("idate", "_score", "_predict")],
-        "-k",
-        "not learning_curve and not validation_curve and not permutation",
+        [f"sklearn.model_selection.{name}" for name in FUNCTIONS],
     )
     result.assert_only_fails(DELIBERATE_DIFFERENCES)
