@@ -114,6 +114,8 @@ class Planner:
                 return None
         except Exception:  # Whatever is wrong with this candidate, its own fit will say it best.
             return None
+        if request.returns.train_scores and len(steps) == 1 and not (steps[0].rule or steps[0].read_only):
+            return None  # Nothing would be shared, and the model may know its training rows by identity.
         stages, before = [], 0
         for step in steps:
             key = digest(before, step.key)

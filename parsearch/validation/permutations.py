@@ -53,7 +53,8 @@ def permutation_test_score(
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from parsearch import permutation_test_score
-    >>> score, _, p_value = permutation_test_score(GaussianNB(), *load_iris(return_X_y=True), n_permutations=9)
+    >>> X, y = load_iris(return_X_y=True)
+    >>> score, _, p_value = permutation_test_score(GaussianNB(), X, y, n_permutations=9)
     >>> round(float(score), 2), float(p_value)
     (0.95, 0.1)
     """

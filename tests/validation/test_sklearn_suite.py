@@ -13,6 +13,7 @@ FUNCTIONS = [
 _IN_A_WORKER = "It watches a list that the estimator or scorer fills, and here they run in another process."
 DELIBERATE_DIFFERENCES = {
     "test_cross_val_score_score_func": _IN_A_WORKER,
+    "test_learning_curve_exploit_incremental_learning_routing": _IN_A_WORKER,
     "test_validation_functions_routing": _IN_A_WORKER,
 }
 
