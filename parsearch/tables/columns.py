@@ -5,21 +5,38 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from parsearch.tables.cells import first, sample, share, tidy, without
-from parsearch.tables.dates import DateCells, from_day_numbers, looks_like_dates, study_dates
+from parsearch.tables.dates import DateCells, from_day_numbers, last_year_of, looks_like_dates, study_dates
 from parsearch.tables.doubts import find_doubts
-from parsearch.tables.errors import InputError, counted, quoted
+from parsearch.tables.durations import looks_like_durations, study_clock, to_seconds
+from parsearch.tables.errors import InputError, counted, listing, quoted
 from parsearch.tables.layout import Grid
-from parsearch.tables.numbers import NUMBER_GAPS, NumberCells, looks_numeric, study_numbers
+from parsearch.tables.numbers import (
+    NUMBER_GAPS,
+    NumberCells,
+    currencies,
+    looks_numeric,
+    may_be_postcodes,
+    plain_numbers,
+    study_numbers,
+)
 from parsearch.tables.options import Column, ColumnType, ReadOptions
 
 T = TypeVar("T")
 
 _MAX_CATEGORIES = 40
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha|datetime)($|[\W_]))|[a-z]Date$")
+_POSTCODE_NAME = re.compile(
+    r"(?i:((^|[\W_])(zip|postal|plz|cep|fips)|(zip|post|postal|pin|fips)[\W_]?code|postleitzahl|"
+    r"c[oó]d(e|igo)[\W_]?postal)\d?$)|[a-z]Zip$"
+)
+_PER_AREA = re.compile(r"(?i)(^|[\W_])(per|by|in)[\W_]")
+_PLACE_NAME = re.compile(r"(?i)region|continent|country|territory|market|(^|[\W_])(geo|iso)")
+_ANSWERS = "YES|NO|TRUE|FALSE|MALE|FEMALE|LOW|HIGH|POS|NEG"
 _SENTENCE = r"(?s)\S+\s+\S+\s+\S.*|.*[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}.*"
 
 
@@ -44,6 +61,9 @@ class ColumnReader:
         self.cells: dict[str, pa.Array] = {}
         self.numbers: dict[str, NumberCells] = {}
         self.dates: dict[str, DateCells] = {}
+        self.durations: set[str] = set()
+        self.with_na: set[str] = set()
+        self.na_among_values = False
         self.strays: dict[str, pa.Array] = {}
         for name, stored in grid.columns.items():
             self._study(name, stored)
@@ -67,44 +87,146 @@ class ColumnReader:
         )
         return [(replace(column, missing=cells.null_count), cells) for column, cells in columns]
 
-    def _study(self, name: str, stored: pa.ChunkedArray) -> None:
+    def _study(self, name: str, stored: pa.Array) -> None:
         wanted = self.types.get(name)
-        cells = _from_storage(name, stored, wanted)
+        postal = wanted is None and _POSTCODE_NAME.search(name) and not _PER_AREA.search(name)
+        if postal and may_be_postcodes(_from_storage(name, stored, "category")):
+            self.notes.append(f"Read {quoted(name)} as postcodes, which are categories (--type).")
+            wanted = "category"
+        self.cells[name] = cells = _from_storage(name, stored, wanted)
         if not pa.types.is_large_string(cells.type):
-            self.cells[name] = cells
             return
-        self.cells[name] = cells = tidy(cells, self.options.missing_marks)
-        if wanted in ("category", "text") or (wanted is None and pa.types.is_dictionary(stored.type)):
+        labels = wanted in ("category", "text") or (wanted is None and pa.types.is_dictionary(stored.type))
+        dated = wanted == "date" or (wanted is None and _DATE_NAME.search(name))
+        numeric = not labels and not dated and not self.options.missing
+        if numeric and (plain := plain_numbers(cells)) and (wanted or looks_numeric(cells)):
+            self.numbers[name] = plain  # No cell needs tidying.
+            return
+        marks = self.options.missing_marks
+        untouched = tidy(cells, marks - {"NA"})
+        self.cells[name] = cells = without(untouched, marks & {"NA"})
+        if cells.null_count > untouched.null_count and "NA" not in self.options.missing:
+            self.with_na.add(name)
+        if labels:
             return
         present = without(cells, NUMBER_GAPS)
-        dated = wanted == "date" or (wanted is None and _DATE_NAME.search(name))
+        earlier = self.earlier.get(name)
         if dated and (respelt := from_day_numbers(present)) is not None:
             self.notes.append(f"Read the numbers in {quoted(name)} as dates (--type).")
             self.dates[name] = study_dates(respelt)
+        elif wanted != "date" and (
+            share(present, ".*:.*") > 0.5 if earlier and earlier.clock else looks_like_durations(present)
+        ):
+            self.durations.add(name)
         elif wanted == "number" or (wanted is None and looks_numeric(present)):
             self.numbers[name] = study_numbers(present)
+            if wanted is None and (units := currencies(present)):
+                raise InputError(
+                    f"Column {quoted(name)} has amounts in {listing(units)}. Convert them to one currency, "
+                    "or pass --type with number to take them as they stand, or with category."
+                )
         elif wanted == "date" or looks_like_dates(present):
             self.dates[name] = study_dates(present)
+        else:
+            return
+        self.na_among_values |= name in self.with_na
 
     def _read(self, name: str) -> tuple[Column, pa.Array]:
         cells = self.cells.pop(name)
+        if pa.types.is_timestamp(cells.type):
+            return Column(name, "date", last_year=last_year_of(name)), cells
         if not pa.types.is_large_string(cells.type):
-            return Column(name, "date" if pa.types.is_timestamp(cells.type) else "number"), cells
+            return Column(name, "number"), cells
+        read = None
         if name in self.numbers:
-            numbers = self.numbers.pop(name)
-            decimal = self._decimal(name, numbers)
-            values = numbers.values(decimal or ".", strict=self.options.decimal is not None)
-            if self._accept(name, "number", without(cells, NUMBER_GAPS), values):
-                return Column(name, "number", decimal=decimal), values
+            read = self._read_numbers(name, cells, self.numbers.pop(name))
         elif name in self.dates:
-            dates = self.dates.pop(name)
-            day_first = self._day_first(name, dates)
-            values = dates.values(bool(day_first))
-            if self._accept(name, "date", dates.cells, values):
-                return Column(
-                    name, "date", day_first=day_first, date_format=dates.format(bool(day_first))
-                ), values
-        return Column(name, self.types.get(name) or ("text" if _is_prose(cells) else "category")), cells
+            read = self._read_dates(name, self.dates.pop(name))
+        elif name in self.durations:
+            read = self._read_durations(name, without(cells, NUMBER_GAPS))
+        if read is not None:
+            return read
+        kind = self.types.get(name) or ("text" if _is_prose(cells) else "category")
+        if name not in self.with_na or not self._na_is_label(name, cells):
+            return Column(name, kind), cells
+        self.notes.append(
+            f"Read 'NA' in {quoted(name)} as a category. If it means no value, pass --missing NA."
+        )
+        cells = tidy(_from_storage(name, self.grid.columns[name], kind), self.options.missing_marks - {"NA"})
+        return Column(name, kind, na_is_label=True), cells
+
+    def _na_is_label(self, name: str, cells: pa.Array) -> bool:
+        """Say whether NA is a code like the others, as for North America or Namibia."""
+        if name in self.earlier:
+            return self.earlier[name].na_is_label
+        codes = share(cells, "[A-Z]{2,6}") > 0.5 and not share(cells, _ANSWERS)
+        if _PLACE_NAME.search(name):
+            return codes or not self.na_among_values
+        return codes and not self.na_among_values
+
+    def _read_numbers(
+        self, name: str, cells: pa.Array, numbers: NumberCells
+    ) -> tuple[Column, pa.Array] | None:
+        decimal = self._decimal(name, numbers)
+        values = numbers.values(decimal or ".", strict=self.options.decimal is not None)
+        if values.null_count > cells.null_count and not self._accept(
+            name, "number", without(cells, NUMBER_GAPS), values
+        ):
+            return None
+        percent = numbers.percent is not None and bool(
+            pc.any(pc.and_(numbers.percent, values.is_valid())).as_py()
+        )
+        values = self._on_one_scale(name, values, numbers.percent if percent else None)
+        return Column(name, "number", decimal=decimal, percent=percent, largest=_largest(values)), values
+
+    def _on_one_scale(self, name: str, values: pa.Array, percent: pa.Array | None) -> pa.Array:
+        """Deal with 21 where other cells, or those that a model was trained on, have 21%, and the reverse."""
+        earlier = self.earlier.get(name, Column(name, "number"))
+        if percent is not None:
+            doubtful = pc.and_not(pc.greater(pc.abs(values), 1), percent)
+            if (position := first(doubtful)) is not None and self.options.types.get(name) != "number":
+                raise InputError(
+                    f"{self._cell(name, position)} has no % sign, and other cells have one. Spell them "
+                    "alike, or pass --type with number to take them as they stand."
+                )
+            if earlier.percent is False and (earlier.largest or 0) > max(2, 10 * (_largest(values) or 0)):
+                raise InputError(
+                    f"{self._cell(name, first(percent) or 0)} would be read as hundredths, but the model was "
+                    f"trained on numbers up to {earlier.largest:g}. Remove the % signs."
+                )
+        elif earlier.percent and (_largest(values) or 0) > 10 * (earlier.largest or np.inf):
+            self.notes.append(
+                f"Read {quoted(name)} as percentages, as in training, although it has no % signs."
+            )
+            return pc.divide(values, 100)
+        return values
+
+    def _read_durations(self, name: str, cells: pa.Array) -> tuple[Column, pa.Array] | None:
+        earlier = self.earlier[name].clock if name in self.earlier else None
+        clock = earlier if earlier in ("H:MM", "M:SS") else study_clock(cells)
+        values = to_seconds(cells, clock)
+        if not self._accept(name, "number", cells, values):
+            return None
+        self.notes.append(f"Read the times in {quoted(name)} ({clock}) as seconds (--type).")
+        return Column(name, "number", clock=clock), values
+
+    def _read_dates(self, name: str, dates: DateCells) -> tuple[Column, pa.Array] | None:
+        if self.options.day_first is None and name not in self.earlier and dates.may_start_with_year():
+            raise InputError(
+                f"{self._cell(name, first(dates.cells.is_valid()) or 0)} may have the year or the day first. "
+                "Write the year with four digits, or pass --day-first."
+            )
+        day_first = self._day_first(name, dates)
+        last_year = self.earlier[name].last_year if name in self.earlier else dates.last_year(name)
+        values = dates.values(bool(day_first), last_year)
+        if not self._accept(name, "date", dates.cells, values):
+            return None
+        if dates.has_short_years():
+            self.notes.append(
+                f"Read the two-digit years in {quoted(name)} as {last_year - 99} to {last_year}."
+            )
+        form = dates.format(bool(day_first))
+        return Column(name, "date", day_first=day_first, date_format=form, last_year=last_year), values
 
     def _decimal(self, name: str, numbers: NumberCells) -> str | None:
         earlier = self.earlier[name].decimal if name in self.earlier else None
@@ -156,13 +278,20 @@ class ColumnReader:
     def _place(self, name: str, position: int) -> str:
         return f"Column {quoted(name)}, line {self.grid.lines[position]}"
 
+    def _cell(self, name: str, position: int) -> str:
+        return f"{self._place(name, position)}: {quoted(self.grid.columns[name][position])}"
+
+
+def _largest(values: pa.Array) -> float | None:
+    return pc.max(pc.abs(values)).as_py()
+
 
 def _agreed(findings: Iterable[T | None]) -> T | None:
     distinct = set(findings) - {None}
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _from_storage(name: str, stored: pa.ChunkedArray, wanted: ColumnType | None) -> pa.Array:
+def _from_storage(name: str, stored: pa.Array, wanted: ColumnType | None) -> pa.Array:
     """Return a column as floats, timestamps or text. Only Parquet stores anything but text."""
     kind = stored.type
     if pa.types.is_dictionary(kind):
@@ -175,15 +304,15 @@ def _from_storage(name: str, stored: pa.ChunkedArray, wanted: ColumnType | None)
             pa.float64(),
         )
     if (pa.types.is_timestamp(kind) or pa.types.is_date(kind)) and wanted in (None, "date"):
-        return stored.cast(pa.timestamp("us"), safe=False).combine_chunks()
+        return stored.cast(pa.timestamp("us"), safe=False)
     numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     if numeric and wanted in (None, "number"):
-        values = stored.cast(pa.float64(), safe=False).combine_chunks()
+        values = stored.cast(pa.float64(), safe=False)
         # Floats would merge neighbouring 64-bit keys, which as text become categories.
-        if wanted or not pa.types.is_integer(kind) or (pc.max(pc.abs(values)).as_py() or 0) < 2**53:
+        if wanted or not pa.types.is_integer(kind) or (_largest(values) or 0) < 2**53:
             return pc.if_else(pc.is_finite(values), values, None)
     try:
-        return stored.cast(pa.large_string()).combine_chunks()
+        return stored.cast(pa.large_string())
     except pa.ArrowException:
         raise InputError(
             f"Column {quoted(name)} holds {kind}, not single values. Save the table without it."

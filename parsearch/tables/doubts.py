@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from parsearch.tables.cells import sample
 from parsearch.tables.errors import listing, quoted
 from parsearch.tables.options import Column
 
@@ -20,7 +21,7 @@ def find_doubts(columns: Sequence[tuple[Column, pa.Array]]) -> list[str]:
             notes.append(
                 f"In {quoted(column.name)}, {' and '.join(map(quoted, twins))} are different categories."
             )
-        if column.type != "number" or not len(values := cells.drop_null().to_numpy()):
+        if column.type != "number" or column.clock or not len(values := cells.drop_null().to_numpy()):
             continue
         low, high = values.min(), values.max()
         if _RECENT_DAYS[0] <= low < high <= _RECENT_DAYS[1] and not (values % 1).any():
@@ -39,7 +40,9 @@ def find_doubts(columns: Sequence[tuple[Column, pa.Array]]) -> list[str]:
 
 def _twins(cells: pa.Array) -> tuple[str, str] | None:
     """Find two categories that differ only in letter case or in a final point."""
-    distinct = cells.drop_null().unique()
+    if len(sample(cells).unique()) > _MAX_COMPARED:
+        return None
+    distinct = cells.unique().drop_null()
     seen: dict[str, str] = {}
     for value in distinct.to_pylist() if len(distinct) <= _MAX_COMPARED else ():
         if len(value) > 1 and (twin := seen.setdefault(value.casefold().rstrip("."), value)) != value:

@@ -1,76 +1,95 @@
 """Find the table among a file's rows: its header, its body, and the titles and totals around it."""
 
 import re
-from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import pairwise
 from statistics import median
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from parsearch.tables.cells import Positions
+from parsearch.tables.dates import ANY_DATE
 from parsearch.tables.errors import InputError, counted, listing, quoted
-from parsearch.tables.options import ReadOptions, loose_name, plain_name
-from parsearch.tables.sources import Row
-
-MAX_COLUMNS = 50_000
+from parsearch.tables.numbers import CURRENCY, NUMBER_GAPS
+from parsearch.tables.options import ReadOptions, loose_name, match_name, plain_name
+from parsearch.tables.sources import Source
+from parsearch.tables.splitting import Rows, too_many_cells
+from parsearch.tables.totals import TOTAL, find_totals
 
 _HEAD_ROWS = 200
 _TITLE_ROWS = 40
 _FOOTER_ROWS = 10
-_CELLS_PER_CHUNK = 16_000  # Their strings stay in the processor's cache.
-_VALUE = re.compile(r"[-+\u2212($€£¥ ]*[.,]?\d[-+\d\s.,:/'eETZ%)$€£¥]*|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}")
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale|totaal|合計|合计|итого):?", re.IGNORECASE)
+_DATE = re.compile(ANY_DATE)
+_VALUE = re.compile(
+    rf"[-+\u2212( ]*((?:{CURRENCY})[-+\u2212( ]*)?[.,]?\d[-+\d\s.,:/'eETZ%)]*({CURRENCY}|[AP]M)?\)?"
+    rf"|({CURRENCY})\s*-|\d{{1,2}}[ -]\w{{3,9}}[ -]\d{{2,4}}|{ANY_DATE}"
+)
+_YEAR = re.compile(r"(18|19|20)\d\d|2100")
+_NO_LABEL = re.compile(r"|[(\[].*[)\]]|(?i:units?|text|string|name|date|id):?")
+
+Row = tuple[int, list[str]]
+"""A line number, counted from 1, and the cells that start on it."""
 
 
 @dataclass(frozen=True)
 class Grid:
     """Named columns whose types are not settled yet. ``lines`` gives each row's place in the file."""
 
-    columns: dict[str, pa.ChunkedArray]
-    lines: Sequence[int]
+    columns: dict[str, pa.Array]
+    lines: Positions
     has_header: bool
     notes: list[str]
+    empty_rows: Sequence[int] = ()
 
 
-def lay_out(source: Iterator[Row], options: ReadOptions) -> Grid:
-    """Separate the header from the data, and gather the data into columns."""
-    rows = (row for row in source if "".join(row[1]).strip())
-    head = list(islice(rows, _HEAD_ROWS))
-    if not head:
+def lay_out(source: Source, options: ReadOptions) -> Grid:
+    """Separate the header from the data, and leave out the rows that are not data."""
+    rows, notes = source.rows, list(source.notes)
+    everything = np.arange(len(rows.lines))
+    filled = np.delete(everything, _rows_like(rows.columns, everything, [""] * len(rows.columns)))
+    if not len(filled):
         raise InputError("The file is empty.")
-    check_width(max(len(cells) for _, cells in head))
+    head = _numbered(rows, filled[:_HEAD_ROWS])
     profile = _Profile(head, options)
-    start, has_header = profile.find_start()
+    if source.may_name_rows and options.header_row in (None, 1) and _names_rows(rows, filled, profile):
+        head[0][1].insert(0, "")
+        profile, start, has_header = _Profile(head, options), 0, True
+        notes.append("The header has one cell too few, so the first column is taken for the rows' names.")
+    else:
+        start, has_header = profile.find_start()
 
-    notes = []
     if start:
         title = quoted(" ".join(head[0][1]).strip())
         notes.append(f"Skipped {counted(start, 'line')} above the table, from {title} (--header-row).")
-    header = head[start][1] if has_header else None
     first = start + has_header
     if not has_header:
         notes.append("Found no header, so the columns are named column_1, column_2 and so on (--header-row).")
     elif first + 1 < len(head) and profile.is_units(first):
         notes.append(f"Skipped line {head[first][0]}, which holds units and no values.")
         first += 1
+    header = head[start][1] if has_header else [""] * max(len(cells) for _, cells in head[first:])
 
-    width = len(header) if header else max(len(cells) for _, cells in head[first:])
-    body = _Body(width, header, notes)
-    body.gather(chain(head[first:], rows))
-    if not body.lines:
+    body = _without_footer(rows, filled[first:], len(header), notes)
+    if has_header and len(repeats := _rows_like(rows.columns, body, header)):
+        notes.append(f"Skipped {counted(len(repeats), 'line')} repeating the header.")
+        body = np.setdiff1d(body, repeats, assume_unique=True)
+    if not len(body):
         raise InputError("The file has a header but no rows of data.")
-    labelled = zip(header or [""] * width, body.columns(), strict=True)
-    kept = [(name, cells) for name, cells in labelled if name.strip() or not _is_blank(cells)]
-    names = unique_names([name for name, _ in kept], notes if has_header else [])
-    return Grid(dict(zip(names, (cells for _, cells in kept), strict=True)), body.lines, has_header, notes)
+    _check_widths(rows, body, header, notes)
+    body = _without_totals(rows, body, header, profile, notes)
 
-
-def check_width(width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"The table has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    used = [at for at, name in enumerate(header) if name.strip() or not _is_blank(rows.columns[at], body)]
+    names = unique_names([header[at] for at in used], notes if has_header else [])
+    kept = _with_gaps(body, filled[first - 1] if has_header else None) if options.every_row else body
+    empty = np.isin(kept, body, invert=True) if len(kept) > len(body) else None
+    columns = {name: _take(rows.columns[at], kept, empty) for name, at in zip(names, used, strict=True)}
+    return Grid(
+        columns, rows.lines[kept], has_header, notes, [] if empty is None else np.flatnonzero(empty).tolist()
+    )
 
 
 def unique_names(header: Sequence[str], notes: list[str]) -> list[str]:
@@ -92,8 +111,114 @@ def unique_names(header: Sequence[str], notes: list[str]) -> list[str]:
     return names
 
 
-def _is_blank(cells: pa.ChunkedArray) -> bool:
-    return not any(value.as_py().strip() for value in cells.unique())
+def _numbered(rows: Rows, chosen: Positions) -> list[Row]:
+    return list(zip(rows.lines[chosen].tolist(), rows.cells(chosen), strict=True))
+
+
+def _take(cells: pa.Array, chosen: Positions, empty: np.ndarray | None = None) -> pa.Array:
+    """Take rows in ascending order, as nulls where they are ``empty``. A plain range needs no copy."""
+    if empty is None and len(chosen) and chosen[-1] - chosen[0] + 1 == len(chosen):
+        return cells.slice(chosen[0], len(chosen))
+    return cells.take(pa.array(chosen, mask=empty))
+
+
+def _rows_like(columns: Sequence[pa.Array], among: Positions, cells: Sequence[str]) -> Positions:
+    """Return the rows that have these cells, but for spaces around them."""
+    for column, cell in zip(columns, cells, strict=False):
+        if len(among):
+            among = among[np.asarray(pc.equal(pc.utf8_trim_whitespace(_take(column, among)), cell.strip()))]
+    return among
+
+
+def _is_blank(column: pa.Array, among: Positions) -> bool:
+    return len(_rows_like([column], among, [""])) == len(among)
+
+
+def _names_rows(rows: Rows, filled: Positions, profile: "_Profile") -> bool:
+    """Say whether every row starts with a name of its own, for which the header has no cell."""
+    width, body = rows.widths[filled[0]], filled[1:]
+    if width < 2 or not len(body) or (rows.widths[body] != width + 1).any() or profile.count(1)[1]:
+        return False
+    distinct = pc.count_distinct(_take(rows.columns[0], body)).as_py()
+    return distinct == len(body) and not _is_blank(rows.columns[width], body)
+
+
+def _check_widths(rows: Rows, body: Positions, header: list[str], notes: list[str]) -> None:
+    width, widths = len(header), rows.widths[body]
+    long = body[widths > width]
+    long = np.setdiff1d(long, _rows_like(rows.columns[width:], long, [""] * len(rows.columns)))
+    if len(long):
+        raise too_many_cells(rows.lines[long[0]], rows.widths[long[0]], width)
+    named = max((at for at, name in enumerate(header, start=1) if name), default=width)
+    if len(short := body[widths < named]):
+        notes.append(
+            f"Read the absent cells of {counted(len(short), 'short line')} as missing, "
+            f"first on line {rows.lines[short[0]]}."
+        )
+
+
+def _without_footer(rows: Rows, body: Positions, width: int, notes: list[str]) -> Positions:
+    last = _numbered(rows, body[-_HEAD_ROWS:])
+    for _ in range(_FOOTER_ROWS):
+        if len(last) < 2 or not _is_footer(last[-1], last[:-1], width):
+            break
+        line, cells = last.pop()
+        notes.append(f"Skipped line {line}, a total or a footnote: {quoted(' '.join(cells).strip())}.")
+        body = body[:-1]
+    return body
+
+
+def _is_footer(row: Row, above: list[Row], width: int) -> bool:
+    """Say whether the last row is a note, or a total that could not be data even if its sums are wrong."""
+    cells = row[1]
+    labels = [(at, cell.strip()) for at, cell in enumerate(cells) if cell.strip()]
+    if not labels:
+        return True
+    (position, label), *rest = labels
+    if any(other[position : position + 1] == [label] for _, other in above):
+        return False
+    lines = [line for line, _ in [*above[-3:], row]]
+    gaps = [later > earlier + 1 for earlier, later in pairwise(lines)]
+    set_apart = len(cells) < width or any(gaps)
+    if re.fullmatch(TOTAL, label):
+        among_values = all(
+            _VALUE.fullmatch("".join(other[position : position + 1])) for _, other in above[-3:]
+        )
+        sparse = len(labels) < min(sum(bool(cell.strip()) for cell in other) for _, other in above)
+        return (set_apart or among_values or sparse) and all(_VALUE.fullmatch(cell) for _, cell in rest)
+    return set_apart and not rest and width > 2 and not _VALUE.fullmatch(label)
+
+
+def _without_totals(
+    rows: Rows, body: Positions, header: list[str], profile: "_Profile", notes: list[str]
+) -> Positions:
+    names = [plain_name(name) for name in header]
+    declared = {match_name(name, names) for name, kind in profile.options.types.items() if kind == "category"}
+    labelled = [
+        at for at, name in enumerate(names) if (at == 0 or at not in profile.typed) and name not in declared
+    ]
+    totals, doubtful = find_totals(
+        [_take(rows.columns[at], body) for at in labelled],
+        [_take(rows.columns[at], body) for at in sorted(profile.typed) if at < len(header)],
+    )
+    for found, message in (
+        (
+            totals,
+            "Skipped {} of totals or averages, first line {}: {}. "
+            "--type COLUMN=category on their labels keeps them.",
+        ),
+        (doubtful, "Kept {} called a total whose numbers do not add up, first line {}: {}."),
+    ):
+        if len(found):
+            ((line, cells),) = _numbered(rows, body[found[:1]])
+            notes.append(message.format(counted(len(found), "line"), line, quoted(" ".join(cells).strip())))
+    return np.delete(body, totals)
+
+
+def _with_gaps(body: Positions, header: int | None) -> Positions:
+    """Return all rows from the header to the last one of data, but for the gaps of a double-spaced file."""
+    step = 2 if len(body) > 1 and not ((body - (body[0] if header is None else header)) % 2).any() else 1
+    return np.arange(body[0] if header is None else header + step, body[-1] + 1, step)
 
 
 class _Profile:
@@ -101,7 +226,7 @@ class _Profile:
 
     def __init__(self, head: list[Row], options: ReadOptions) -> None:
         self.options = options
-        self.marks = options.missing_marks
+        self.marks = options.missing_marks | set(NUMBER_GAPS)
         self.lines = [line for line, _ in head]
         width = max(len(cells) for _, cells in head)
         self.rows = [[cell.strip() for cell in cells] + [""] * (width - len(cells)) for _, cells in head]
@@ -132,7 +257,7 @@ class _Profile:
         if line == 0:
             return start, False
         for index in top[start:]:
-            values, words = self._count(index)
+            values, words = self.count(index)
             if values and sum(map(bool, self.rows[index])) >= self.used:
                 break
             if index > start and words > values and self._outranks(index, start):
@@ -140,11 +265,17 @@ class _Profile:
         return start, self._is_header(start)
 
     def is_units(self, index: int) -> bool:
-        values, words = self._count(index)
+        values, words = self.count(index)
         filled = sum(map(bool, self.rows[index]))
-        return not values and not self._repeats(index) and (words > 1 or words == filled)
+        # A row with a label of its own is data whose numbers are unknown.
+        labels = [
+            cell
+            for at, cell in enumerate(self.rows[index])
+            if at not in self.typed and cell not in self.marks
+        ]
+        return not values and all(map(_NO_LABEL.fullmatch, labels)) and (words > 1 or words == filled)
 
-    def _count(self, index: int) -> tuple[int, int]:
+    def count(self, index: int) -> tuple[int, int]:
         """Count the values, and the words, that a row has in the columns of numbers and dates."""
         cells = [cell for position in self.typed if (cell := self.rows[index][position]) not in self.marks]
         values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
@@ -165,7 +296,7 @@ class _Profile:
         filled = sum(map(bool, row)) + (not row[0])  # An index column often has no name.
         if not self.typed:
             return filled >= self.usual
-        return 2 * filled > self.usual or self._count(index)[0] > 1
+        return 2 * filled > self.usual or self.count(index)[0] > 1
 
     def _outranks(self, index: int, earlier: int) -> bool:
         """Say whether a row of words is a better header than one above it, such as a row of group names."""
@@ -176,86 +307,25 @@ class _Profile:
         )
 
     def _is_header(self, index: int) -> bool:
-        values, words = self._count(index)
+        values, words = self.count(index)
         if words:
             return words >= values or not self._repeats(index)
         if not values:
             return self._repeats(index) < 2
-        # Years, or the 0, 1, 2 that pandas writes for an array, name columns although they are numbers.
-        return self._counts_up(index) and not any(map(self._counts_up, range(index + 1, len(self.rows))))
-
-    def _counts_up(self, index: int) -> bool:
-        numbers = [cell for cell in self.rows[index] if _VALUE.fullmatch(cell)]
-        if len(numbers) < 3 or not all(cell.isdecimal() and len(cell) < 6 for cell in numbers):
+        # Years, months, or the 0, 1, 2 that pandas writes for an array, name columns too.
+        named = [at for at in sorted(self.typed) if self.rows[index][at] not in self.marks]
+        cells, *below = ([row[at] for at in named] for row in self.rows[index:])
+        if len(set(cells)) < len(cells):
             return False
-        return all(int(right) - int(left) == 1 for left, right in pairwise(numbers))
+        for pattern in (_YEAR, _DATE):
+            if all(map(pattern.fullmatch, cells)) and not any(
+                all(map(pattern.fullmatch, row)) for row in below
+            ):
+                return not self._repeats(index) or len(cells) > 2
+        return _counts_up(cells) and not any(map(_counts_up, below))
 
 
-class _Body:
-    """Gathers rows into Arrow columns a chunk at a time, so that few Python strings are alive at once."""
-
-    def __init__(self, width: int, header: list[str] | None, notes: list[str]) -> None:
-        self.width, self.header, self.notes = width, header, notes
-        self.lines = array("q")
-        self.chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-        self.short: list[int] = []
-        self.repeated_headers = 0
-
-    def gather(self, rows: Iterator[Row]) -> None:
-        size = max(_CELLS_PER_CHUNK // self.width, 500)
-        pending: list[Row] = []
-        while more := list(islice(rows, size)):
-            pending += more
-            if len(more) == size:
-                self._add(pending[:-_FOOTER_ROWS])
-                del pending[:-_FOOTER_ROWS]
-        while len(pending) > 1 and self._is_footer(pending[-1], pending[:-1]):
-            line, cells = pending.pop()
-            self.notes.append(
-                f"Skipped line {line}, a total or a footnote: {quoted(' '.join(cells).strip())}."
-            )
-        self._add(pending)
-        if self.repeated_headers:
-            self.notes.append(f"Skipped {counted(self.repeated_headers, 'line')} repeating the header.")
-        if self.short:
-            self.notes.append(
-                f"Read the absent cells of {counted(len(self.short), 'short line')} as missing, "
-                f"first on line {self.short[0]}."
-            )
-
-    def columns(self) -> list[pa.ChunkedArray]:
-        return [pa.chunked_array(chunks, pa.string()) for chunks in self.chunks]
-
-    def _is_footer(self, row: Row, above: list[Row]) -> bool:
-        cells = row[1]
-        (position, label), *rest = [(at, cell.strip()) for at, cell in enumerate(cells) if cell.strip()]
-        if any(other[position : position + 1] == [label] for _, other in above):
-            return False
-        if _TOTAL.fullmatch(label):
-            return all(_VALUE.fullmatch(cell) for _, cell in rest)
-        set_apart = len(cells) < self.width or any(
-            later[0] > earlier[0] + 1 for earlier, later in pairwise([*above[-3:], row])
-        )
-        return set_apart and not rest and self.width > 2 and not _VALUE.fullmatch(label)
-
-    def _add(self, rows: list[Row]) -> None:
-        flat: list[str] = []
-        for line, cells in rows:
-            if cells == self.header:
-                self.repeated_headers += 1
-                continue
-            flat += cells if len(cells) == self.width else self._resize(line, cells)
-            self.lines.append(line)
-        values = pa.array(flat, pa.string())
-        for position, chunks in enumerate(self.chunks):
-            chunks.append(values.take(np.arange(position, len(flat), self.width)))
-
-    def _resize(self, line: int, cells: list[str]) -> list[str]:
-        if any(map(str.strip, cells[self.width :])):
-            raise InputError(
-                f"Line {line} has {len(cells)} cells, but the table has {counted(self.width, 'column')}. Put "
-                "quotes around a value that contains the separator, or check --separator and --header-row."
-            )
-        if len(cells) < self.width and (self.header is None or any(self.header[len(cells) :])):
-            self.short.append(line)
-        return (cells + [""] * self.width)[: self.width]
+def _counts_up(cells: list[str]) -> bool:
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
+        return False
+    return all(int(right) - int(left) == 1 for left, right in pairwise(cells))

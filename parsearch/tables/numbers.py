@@ -1,4 +1,4 @@
-"""Read numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, $5 and 7%."""
+"""Read numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, $5, 5 EUR and 7%."""
 
 import unicodedata
 from contextlib import suppress
@@ -7,13 +7,33 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parsearch.tables.cells import first, is_ascii, map_distinct, matches, only, sample, share
+from parsearch.tables.cells import (
+    first,
+    holds,
+    holds_any,
+    is_ascii,
+    map_distinct,
+    matches,
+    only,
+    sample,
+    share,
+)
 
 # Among numbers these mean "no value". Among categories, "None" and "-" are categories like any other.
 NUMBER_GAPS = (
     *("-", "--", "\u2013", "\u2014", ".", "None", "none", "na", "n.a.", "NAN", "missing"),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
     *(sign + word for sign in ("", "-", "+") for word in ("inf", "Inf", "INF", "Infinity", "infinity")),
+)
+
+_SYMBOLS = "[$€£¥₹₩₽₺₪₫₱฿₴₦]"
+_CURRENCY_CODES = (
+    "AED|ARS|AUD|BDT|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|GHS|HKD|HUF|IDR|ILS|INR|ISK|JPY|KES|KRW|"
+    "KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|"
+    "VND|ZAR"
+)
+CURRENCY = (
+    rf"(?:US|CA|AU|NZ|HK|NT|MX|[ACRS])\$|{_SYMBOLS}|{_CURRENCY_CODES}|usd|eur|gbp|[Kk]r\.?|Rs\.?|zł|Kč|円|元"
 )
 
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -23,6 +43,7 @@ _GRAMMARS = {
 }
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _CODE = r"0\d+|\d{16,}"
+_POSTCODE = r"\d{3,8}(\.0)?|\d{5}-\d{3,4}|\d{3} \d\d"
 
 
 @dataclass(frozen=True)
@@ -44,30 +65,68 @@ class NumberCells:
         """
         if self.floats is not None and decimal == ".":
             return self.floats
-        marks = [decimal] if strict else [decimal, "," if decimal == "." else "."]
-        values = pc.coalesce(*(self._read(mark) for mark in marks))
+        values = self._read(decimal)
+        if not strict and values.null_count > self.cells.null_count:
+            values = pc.coalesce(values, self._read("," if decimal == "." else "."))
         if self.percent is not None:
             values = pc.if_else(self.percent, pc.divide(values, 100), values)
         return only(values, pc.is_finite(values))
 
     def _read(self, decimal: str) -> pa.Array:
         cells = only(self.cells, matches(self.cells, _GRAMMARS[decimal]))
-        digits = pc.replace_substring_regex(cells, "[ ',]" if decimal == "." else "[ '.]", "")
-        return pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
+        for mark in " '," if decimal == "." else " '.":
+            if holds_any(cells, mark):
+                cells = pc.replace_substring(cells, mark, "")
+        return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64())
 
 
 def looks_numeric(cells: pa.Array) -> bool:
     """Say whether most cells are numbers, other than postcodes and long keys, whose digits are a name."""
     standard, _ = _standardise(sample(cells))
-    return share(standard, "|".join(_GRAMMARS.values())) > 0.5 and share(standard, _CODE) < 0.02
+    if share(standard, "|".join(_GRAMMARS.values())) <= 0.5 or share(standard, _CODE) >= 0.02:
+        return False
+    # Among codes of one length, a single leading zero shows that they are not quantities.
+    one_length = len(pc.binary_length(standard).unique()) <= 2 and share(standard, r"\d{4,}") > 0.95
+    return not (one_length and pc.any(matches(cells, r"0\d{3,}")).as_py())
+
+
+def may_be_postcodes(cells: pa.Array) -> bool:
+    return share(cells, _POSTCODE) > 0.9
+
+
+def currencies(cells: pa.Array) -> list[str]:
+    """Return the currencies of a column's amounts if there are several. A code and a symbol may be one."""
+    for pattern in (_CURRENCY_CODES, _SYMBOLS):
+        if holds(cells, pattern):
+            amounts = cells.filter(pc.match_substring_regex(cells, r"\d"))
+            found = (
+                pc.struct_field(pc.extract_regex(amounts, f"(?P<unit>{pattern})"), "unit")
+                .drop_null()
+                .unique()
+            )
+            if len(found) > 1:
+                return found.to_pylist()
+    return []
+
+
+def plain_numbers(cells: pa.Array) -> NumberCells | None:
+    """Read a column in one step if every cell is a bare number whose point can only be a decimal one."""
+    some = sample(cells)
+    if share(some, _PLAIN) < 1:  # A cast that fails is slow.
+        return None
+    with suppress(pa.ArrowInvalid):
+        floats, pointed = pc.cast(cells, pa.float64()), some.filter(pc.match_substring(some, "."))
+        if not len(pointed) or share(pointed, _EITHER_WAY) == 1:
+            pointed = cells.filter(pc.match_substring(cells, ".")) if holds_any(cells, ".") else pointed
+        if pc.all(pc.is_finite(floats), min_count=0).as_py() and share(pointed, _EITHER_WAY) < 1:
+            return NumberCells(cells, None, floats, "." if len(pointed) else None, None)
+    return None
 
 
 def study_numbers(cells: pa.Array) -> NumberCells:
     """Look through a column for its decimal mark."""
-    with suppress(pa.ArrowInvalid):
-        floats, pointed = pc.cast(cells, pa.float64()), cells.filter(pc.match_substring(cells, "."))
-        if pc.all(pc.is_finite(floats), min_count=0).as_py() and share(pointed, _EITHER_WAY) < 1:
-            return NumberCells(cells, None, floats, "." if len(pointed) else None, None)
+    if plain := plain_numbers(cells):
+        return plain
     cells, percent = _standardise(cells)
     either = matches(cells, _EITHER_WAY)
     point, comma = (matches(cells, grammar) for grammar in _GRAMMARS.values())
@@ -80,8 +139,14 @@ def _standardise(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     if not is_ascii(cells):
         signs = str.maketrans("\u2212\u2013\u2019", "--'")
         cells = map_distinct(cells, lambda text: unicodedata.normalize("NFKC", text).translate(signs))
-    percent = pc.ends_with(cells, "%")
-    if pc.any(pc.match_substring_regex(cells, r"[$€£¥₹%)]|-$")).as_py():
-        cells = pc.replace_substring_regex(cells, r" ?[$€£¥₹] ?| ?%$", "")
-        cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+    percent = pc.or_(pc.ends_with(cells, "%"), pc.ends_with(cells, "%)"))
+    if holds(cells, CURRENCY):
+        # Accounting formats show zero as a dash.
+        cells = pc.replace_substring_regex(cells, rf"^(({CURRENCY}) *-+|-+ *({CURRENCY}))$", "0")
+        cells = pc.replace_substring_regex(
+            cells, rf"^([-+(]?) *(?:{CURRENCY}) *| *(?:{CURRENCY})(\)?)$", r"\1\2"
+        )
+    if holds_any(cells, "%)") or pc.any(pc.ends_with(cells, "-")).as_py():
+        cells = pc.replace_substring_regex(cells, r" ?%(\)?)$", r"\1")
+        cells = pc.replace_substring_regex(cells, r"^\( *(.*\d) *\)$|^(.+)-$", r"-\1\2")
     return cells, percent

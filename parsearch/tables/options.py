@@ -8,13 +8,18 @@ from typing import Literal
 from parsearch.tables.errors import unknown
 
 ColumnType = Literal["number", "category", "text", "date"]
+Clock = Literal["H:MM:SS", "H:MM", "M:SS"]
+"""What a column's values with one colon mean. With ``H:MM:SS``, nothing has shown it."""
 
 MISSING_MARKS = ("?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 
 
 @dataclass(frozen=True)
 class Column:
-    """How one column was read. The spelling fields are set only where the file showed them."""
+    """How one column was read. The spelling fields are set only where the file showed them.
+
+    A run folder stores these fields, and one that lacks some is read as their defaults say.
+    """
 
     name: str
     type: ColumnType
@@ -22,6 +27,14 @@ class Column:
     decimal: str | None = None
     day_first: bool | None = None
     date_format: str | None = None
+    last_year: int = 2068
+    """The latest year that two digits stand for."""
+    clock: Clock | None = None
+    """Set if the numbers are the seconds of durations or times of day."""
+    percent: bool | None = None
+    largest: float | None = None
+    """The largest absolute value, which shows whether 21 in a later table is 21%."""
+    na_is_label: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from parsearch.core.imports import without_collections
+from parsearch.tables.cells import Positions
 from parsearch.tables.columns import ColumnReader
 from parsearch.tables.errors import InputError, quoted
-from parsearch.tables.layout import Grid, check_width, lay_out, unique_names
+from parsearch.tables.layout import Grid, lay_out, unique_names
 from parsearch.tables.options import Column, ColumnType, ReadOptions, find_column, match_name
 from parsearch.tables.sources import open_text, open_workbook
+from parsearch.tables.splitting import check_width
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".parq", ".pq")
@@ -35,10 +36,10 @@ class Table:
     details: dict[str, str]
     notes: Sequence[str] = ()
     has_header: bool = True
-    lines: Sequence[int] = ()
+    lines: Positions = field(default_factory=lambda: np.arange(0), repr=False)
     empty_rows: Sequence[int] = ()
     guessed_encoding: str | None = None
-    _stored: Mapping[str, pa.ChunkedArray] = field(default_factory=dict, repr=False)
+    _stored: Mapping[str, pa.Array] = field(default_factory=dict, repr=False)
     _strays: Mapping[str, pa.Array] = field(default_factory=dict, repr=False)
 
     def as_typed(self, name: str) -> pd.Series:
@@ -53,12 +54,12 @@ class Table:
         rows = np.flatnonzero(self._strays[name]) if name in self._strays else []
         return self.as_typed(name).iloc[rows]
 
-    def require_known_encoding(self, name: str) -> None:
-        """Stop if the text of a column depends on an encoding that was guessed."""
-        if self.guessed_encoding is None or self.columns[name].type not in ("category", "text"):
+    def require_known_encoding(self, name: str, cells: pd.Series | None = None) -> None:
+        """Stop if the text of a column, or of these cells of it, depends on an encoding that was guessed."""
+        if self.guessed_encoding is None or (cells is None and self.columns[name].type in ("number", "date")):
             return
-        cells = self.as_typed(name)
-        if len(doubtful := cells[cells.str.contains(r"[^\x00-\x7f]", na=False)]):
+        cells = (self.frame[name] if cells is None else cells).dropna().astype(str)
+        if len(doubtful := cells[cells.str.contains(r"[^\x00-\x7f]")]):
             raise InputError(
                 f"Column {quoted(name)}, line {self.lines[doubtful.index[0]]}: the file is not in UTF-8, and "
                 f"{quoted(doubtful.iloc[0])} is a guess. If it is right, pass --encoding "
@@ -105,9 +106,7 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions | None = None)
     """
     path, options = Path(path), options or ReadOptions()
     try:
-        with without_collections():  # Each row is a new list, and none is in a cycle.
-            grid, details = _read_grid(path, options)
-        return _type_columns(grid, details, options)
+        return _type_columns(*_read_grid(path, options), options)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except InputError as error:
@@ -127,8 +126,7 @@ def _read_grid(path: Path, options: ReadOptions) -> tuple[Grid, dict[str, str]]:
     if suffix in _PARQUET:
         return _read_parquet(path), {"format": "Parquet"}
     source = (open_workbook if suffix in _WORKBOOKS else open_text)(path, options)
-    grid = lay_out(source.rows, options)
-    return replace(grid, notes=[*source.notes, *grid.notes]), source.details
+    return lay_out(source, options), source.details
 
 
 def _read_parquet(path: Path) -> Grid:
@@ -150,8 +148,9 @@ def _from_arrow(stored: pa.Table) -> Grid:
     if not stored.num_rows:
         raise InputError("The table has no rows.")
     notes: list[str] = []
-    columns = dict(zip(unique_names(stored.column_names, notes), stored.columns, strict=True))
-    return Grid(columns, range(1, stored.num_rows + 1), True, notes)
+    names = unique_names(stored.column_names, notes)
+    columns = {name: cells.combine_chunks() for name, cells in zip(names, stored.columns, strict=True)}
+    return Grid(columns, np.arange(1, stored.num_rows + 1), True, notes)
 
 
 def _type_columns(grid: Grid, details: dict[str, str], options: ReadOptions) -> Table:
@@ -174,5 +173,14 @@ def _type_columns(grid: Grid, details: dict[str, str], options: ReadOptions) -> 
     guessed = None if options.encoding or encoding.startswith("utf") else encoding
     notes = [*grid.notes, *reader.notes]
     return Table(
-        frame, columns, details, notes, grid.has_header, grid.lines, (), guessed, grid.columns, reader.strays
+        frame,
+        columns,
+        details,
+        notes,
+        grid.has_header,
+        grid.lines,
+        grid.empty_rows,
+        guessed,
+        grid.columns,
+        reader.strays,
     )

@@ -1,110 +1,119 @@
 """Turn delimited text and workbooks into rows of text cells."""
 
 import codecs
-import csv
-import io
 import lzma
 import re
-import warnings
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
+from parsearch._compat.pandas import get_handle
 from parsearch.tables.errors import InputError, listing, quoted, unknown
 from parsearch.tables.options import ReadOptions
+from parsearch.tables.splitting import Rows, check_width, split
 
 MAX_TEXT_BYTES = 2 * 1024**3
-MAX_CELL_CHARACTERS = 10_000_000
 
 # Guessing among all legacy encodings misreads tables that are mostly numbers.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
 _SEPARATORS = [",", ";", "\t", "|"]
-
-Row = tuple[int, list[str]]
-"""A line number, counted from 1, and the cells that start on it."""
+_BLOCK_BYTES = 1 << 27
+_DAMAGE = (
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 
 @dataclass(frozen=True)
 class Source:
     """The rows of a file, and how they were obtained."""
 
-    rows: Iterator[Row]
+    rows: Rows
     details: dict[str, str]
     notes: tuple[str, ...] = ()
+    may_name_rows: bool = False
+    """Whether a cell that every row has beyond the header's can be the row's name, as R writes it."""
 
 
 def open_text(path: Path, options: ReadOptions) -> Source:
     """Read delimited text, which may be compressed."""
-    content = _decompress(path)
-    encoding = options.encoding or _detect_encoding(content)
-
-    def lines() -> Iterator[str]:
-        try:
-            codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-            yield from io.TextIOWrapper(io.BytesIO(content), codec, newline="")
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"The text cannot be read as {encoding}: {error}. Check --encoding.") from None
-
-    sample = "".join(islice(filter(str.strip, lines()), 100))[:50_000]
-    separator, quote = _sniff(sample, options)
+    text, encoding = _decode(_read_bytes(path), options.encoding)
+    if not text or text.isspace():
+        raise InputError("The file is empty.")
+    lines = text[:200_000].decode(errors="ignore").splitlines(keepends=True)
+    separator, quote = _sniff("".join(islice(filter(str.strip, lines), 100))[:50_000], options)
     details = {"format": "text", "encoding": encoding.replace("_", "-"), "separator": separator}
-    return Source(_split(lines(), separator, quote), details)
+    # Between commas and without quotes, the further cell may as well come from a decimal comma.
+    return Source(split(text, separator, quote), details, may_name_rows=separator != "," or text[:1] == b'"')
 
 
-def _decompress(path: Path) -> bytes:
-    from fsspec.compression import compr
-    from fsspec.utils import infer_compression
-
-    compression = infer_compression(path.name)
-    with path.open("rb") as file:
-        try:
-            if compression == "zip":
-                stream = _only_member(zipfile.ZipFile(file))
+def _read_bytes(path: Path) -> bytes:
+    path.open("rb").close()  # A file that cannot be opened is not a damaged one.
+    try:
+        with ExitStack() as stack:
+            if path.suffix.lower() == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                file = stack.enter_context(archive.open(_only_member(archive)))
             else:
-                stream = compr[compression](file, mode="rb") if compression else file
-            content = io.BytesIO()
-            while block := stream.read(1 << 24):
-                if content.write(block) and content.tell() > MAX_TEXT_BYTES:
-                    raise InputError(
-                        f"The text is past the limit of {MAX_TEXT_BYTES >> 30} GB. Save it as Parquet."
-                    )
-        except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            raise InputError(f"The file is damaged, or is not what its name says: {error}.") from None
-    return content.getvalue()
+                file = stack.enter_context(get_handle(path, "rb", compression="infer", is_text=False)).handle
+            blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+            content = b"".join(islice(blocks, MAX_TEXT_BYTES // _BLOCK_BYTES + 1))
+    except InputError:
+        raise
+    except (OSError, ImportError, *_DAMAGE) as error:
+        raise InputError(f"The file is damaged, or is not what its name says: {error}.") from None
+    if len(content) > MAX_TEXT_BYTES:
+        raise InputError(f"The text is past the limit of {MAX_TEXT_BYTES >> 30} GB. Save it as Parquet.")
+    return content
 
 
-def _only_member(archive: zipfile.ZipFile) -> Any:
-    # macOS adds a hidden companion for each file that it zips.
+def _only_member(archive: zipfile.ZipFile) -> str:
+    # macOS adds a hidden companion for each file that it zips, and pandas refuses such an archive.
     names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
     if len(names) != 1:
         raise InputError(f"The archive must hold one table, but holds: {listing(names) or 'nothing'}.")
-    return archive.open(names[0])
+    return names[0]
 
 
-def _detect_encoding(content: bytes) -> str:
+def _decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """Return the text in UTF-8, and the encoding that it had."""
     from charset_normalizer import from_bytes
 
-    # Bytes are not valid UTF-8 by chance, so UTF-8 wins however untidy the text looks to the detector.
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    if any("utf_8" in match.could_be_from_charset for match in matches):
-        return "utf_8"
-    best = matches.best()
-    if best is None or best.chaos > 0.2:
+    if encoding is None:
+        found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+        names = [name for match in found for name in match.could_be_from_charset]
+        if "utf_8" in names:  # Bytes are not valid UTF-8 by chance, however untidy the text looks.
+            return content.removeprefix(codecs.BOM_UTF8), "utf_8"
+        encoding = names[0] if names else "utf_8"
+    try:
+        return content.decode(encoding).removeprefix("\ufeff").encode(), encoding
+    except (LookupError, UnicodeError) as error:
         raise InputError(
-            "The text is not in UTF-8, UTF-16, Windows-1252 or Shift JIS. Name its encoding with --encoding, "
-            "such as cp1251 or gb18030."
-        )
-    return best.encoding
+            f"The text cannot be read as {encoding}: {error}. Name its encoding with --encoding, such as "
+            "cp1251 or gb18030."
+        ) from None
 
 
 def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
     separator = "\t" if options.separator in ("tab", "\\t") else options.separator
-    if (separator is not None and len(separator) != 1) or len(options.quote or "") > 1:
-        raise InputError("--separator and --quote each take one character (or 'tab' for the separator).")
+    marks = (separator or "") + (options.quote or "")
+    if separator == "" or max(len(separator or ""), len(options.quote or "")) > 1 or not marks.isascii():
+        raise InputError(
+            "--separator and --quote each take one ASCII character (or 'tab' for the separator)."
+        )
     dialect = None
     if any(other in sample for other in _SEPARATORS[1:]):  # Else there is nothing to decide.
         from clevercsv import Detector  # Importing it takes as long as reading 100,000 rows.
@@ -112,47 +121,37 @@ def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
         # Without these characters, the detector cannot take them for quotes or escapes.
         sample = re.sub(r"['~\\\0]", "", sample)
         dialect = Detector().detect(sample, delimiters=[separator] if separator else _SEPARATORS)
-    separator = separator or (dialect and dialect.delimiter) or ","
+    separator = separator or (dialect and dialect.delimiter) or (" " if _is_spaced(sample) else ",")
     # Many programs write tab-separated text with no quoting, so a quote there may be part of a sentence.
     unquoted = separator == "\t" and '"' in sample and dialect is not None and dialect.quotechar != '"'
     return separator, ("" if unquoted else '"') if options.quote is None else options.quote
 
 
-def _split(lines: Iterator[str], separator: str, quote: str) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    reader = csv.reader(
-        lines,
-        delimiter=separator,
-        quotechar=quote or None,
-        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,  # Otherwise one unclosed quote silently swallows the rows after it.
-    )
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"Line {line} has a quote that is not closed at the end of its cell ({error}). Correct it, or "
-            "pass --quote '' if quotes in this file are ordinary text."
-        ) from None
+def _is_spaced(sample: str) -> bool:
+    """Say whether the lines have no commas outside quotes, and all have as many words, with a number."""
+    lines = [line.split() for line in re.sub(r'"[^"]*"', "x", sample).splitlines()]
+    if len(lines) < 4 or any("," in word for line in lines for word in line):
+        return False
+    header, *body, _ = lines
+    alike = all(len(line) == len(body[0]) for line in body) and len(body[0]) - len(header) in (0, 1)
+    return alike and len(header) > 1 and any(re.fullmatch(r"-?[\d.]+", word) for word in body[0])
 
 
 def open_workbook(path: Path, options: ReadOptions) -> Source:
     """Read one sheet of an Excel or OpenDocument workbook."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    knows_merges = path.suffix.lower() != ".ods"
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
-        names = workbook.sheet_names
-        if options.sheet is not None and options.sheet not in names:
-            raise unknown("sheet", options.sheet, names)
-        # Recent releases warn about a default for merged cells, which are not used here.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            sheets = [workbook.get_sheet_by_name(name) for name in names if options.sheet in (None, name)]
+        if options.sheet is not None and options.sheet not in workbook.sheet_names:
+            raise unknown("sheet", options.sheet, workbook.sheet_names)
+        visible = [
+            sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+        ]
+        names = [options.sheet] if options.sheet is not None else visible or workbook.sheet_names
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=knows_merges) for name in names]
     except CalamineError as error:
         raise InputError(f"The file is not a workbook that can be opened: {error}.") from None
 
@@ -160,9 +159,30 @@ def open_workbook(path: Path, options: ReadOptions) -> Source:
     largest = max(sheet.height * sheet.width for sheet in sheets)
     sheet = next(sheet for sheet in sheets if sheet.height * sheet.width * 4 >= largest)
     others = [other.name for other in sheets if other is not sheet and other.height]
+    if options.sheet is None:
+        others += [name for name in workbook.sheet_names if name not in names]
     notes = (f"Read sheet {quoted(sheet.name)}, not {listing(others)} (--sheet).",) if others else ()
-    rows = ([_cell_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False))
-    return Source(enumerate(rows, start=1), {"format": "workbook", "sheet": sheet.name}, notes)
+    cells: list[list[object]] = [list(row) for row in sheet.to_python(skip_empty_area=False)]
+    if not cells:
+        raise InputError(" ".join([f"Sheet {quoted(sheet.name)} is empty.", *notes]))
+    check_width(len(cells[0]))
+    for start, end in sheet.merged_cell_ranges if knows_merges else ():
+        _fill_merged(cells, start, end)
+    columns = [pa.array(map(_cell_text, column), pa.large_string()) for column in zip(*cells, strict=True)]
+    rows = Rows(columns, np.arange(1, len(cells) + 1), np.full(len(cells), len(columns)))
+    return Source(rows, {"format": "workbook", "sheet": sheet.name}, notes)
+
+
+def _fill_merged(cells: list[list[object]], start: tuple[int, int], end: tuple[int, int]) -> None:
+    """Give every cell of a merged range its value. A title or a footnote is not spread over the columns."""
+    (top, left), (bottom, right) = start, end
+    if top >= len(cells) or left >= len(cells[top]):
+        return
+    filled = [cell for cell in cells[top] if cell != ""]
+    among_numbers = len(filled) > 1 and any(isinstance(cell, int | float) for cell in filled)
+    columns = range(left, min(right + 1, len(cells[top]))) if among_numbers else [left]
+    for row, column in product(cells[top : bottom + 1], columns):
+        row[column] = cells[top][left]
 
 
 def _cell_text(value: object) -> str:

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parsearch.tables import layout, sources
+from parsearch.tables import sources, splitting
 from parsearch.tables.errors import InputError
 from parsearch.tables.options import ReadOptions
 from parsearch.tables.reading import read_table
@@ -160,7 +160,7 @@ def test_stored_types_give_the_same_table(tmp_path, suffix):
         ("t.csv", "day,n\n01/02/2024,1\n03/04/2024,2\n", "'day', line 2: '01/02/2024'.*--day-first"),
         ("t.csv", "a;b\n1.234;x\n12;y\n", "'a', line 2: 1.234.*--decimal"),
         ("t.csv", 'a,b\n12,y\n"1,234",x\n', "'a', line 3: 1,234.*--decimal"),
-        ("t.csv", "город,цена\nМосква большой город,1\nЁлки зелёные ЃЌЏ,2\n".encode("cp1251"), "--encoding"),
+        ("t.csv", "город,цена\nМосква,1\nЃ ЌЏ,2\n".encode("cp1251"), "--encoding"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-20], "damaged"),
         ("t.zip", zipped(a=CLEAN, b=CLEAN), "one table.*'a', 'b'"),
         ("t.xlsx", CLEAN, "not a workbook"),
@@ -271,7 +271,7 @@ def test_a_sheet_is_chosen_by_name(tmp_path):
 
 
 def test_rows_survive_the_joins_between_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "_CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr(splitting, "_BLOCK_BYTES", 256)
     for rows in (499, 500, 501, 1000, 1005):
         text = as_text([["a", "b"], *([n, -n] for n in range(rows - 1)), ["Total", 0]])
         assert read(tmp_path, text).frame["a"].tolist() == list(range(rows - 1))
