@@ -25,6 +25,7 @@ from parsearch.search.halving import HalvingGridSearchCV as HalvingGridSearchCV
 from parsearch.search.halving import HalvingRandomSearchCV as HalvingRandomSearchCV
 from parsearch.sharing.registry import sharing_rule as sharing_rule
 from parsearch.sharing.rule import SharingRule as SharingRule
+from parsearch.spaces.defaults import default_space as default_space
 from parsearch.spaces.dimensions import Categorical as Categorical
 from parsearch.spaces.dimensions import Integer as Integer
 from parsearch.spaces.dimensions import Real as Real
