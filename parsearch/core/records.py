@@ -1,7 +1,7 @@
 """What a strategy asks for, and what comes back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Final, TypeAlias
 
@@ -51,6 +51,21 @@ def cv_fold(fold: FoldId) -> int:
     return fold
 
 
+@dataclass(frozen=True, slots=True)
+class Stopping:
+    """How a booster's rounds are chosen. All the folds of its request are fitted together, in their order."""
+
+    #: The parameter that counts the rounds, and the values that it may get, in ascending order.
+    parameter: str
+    allowed: Sequence[int]
+    #: The fits end when their mean score has not improved for so many rounds.
+    patience: int
+    #: The metric that decides. None means the first.
+    metric: str | None
+    #: For the first fold, the first two and so on: the mean score below which the other folds are skipped.
+    bars: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
     """One setting of the estimator's parameters. ``index`` is unique within a run."""
@@ -59,6 +74,11 @@ class Candidate:
     params: Mapping[str, Any]
     #: For scikit-learn's callbacks: the calling search, and its callback context for each fold id.
     hooks: tuple[Estimator, Mapping[Any, Any]] | None = None
+    stopping: Stopping | None = None
+
+    def with_chosen(self, chosen: Mapping[str, int]) -> "Candidate":
+        """The plain candidate that has the rounds which early stopping chose."""
+        return replace(self, params={**self.params, **chosen}, stopping=None)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -143,6 +163,10 @@ class Outcome:
     classes: Any = None
     #: Counts of true against predicted labels, when the scorer predicted labels anyway.
     confusion: Any = None
+    #: The rounds that early stopping chose, by the name of their parameter.
+    chosen: Mapping[str, int] | None = None
+    #: No result: the candidate fell below a bar of its `Stopping` before this fold.
+    skipped: bool = False
 
     @property
     def error(self) -> str | None:

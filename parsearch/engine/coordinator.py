@@ -18,8 +18,9 @@ from parsearch.engine.events import (
     Submit,
 )
 from parsearch.engine.retries import Retries
-from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, Task, TaskReport
+from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, StoppedCandidate, Task, TaskReport
 from parsearch.planning.planner import Planner
+from parsearch.sharing.rule import grouped
 from parsearch.sharing.verdicts import Verdicts
 
 # Filling a wide cluster takes seconds. Results that arrive meanwhile show how to batch the rest.
@@ -122,7 +123,11 @@ class Coordinator:
             return FitTask(next(self._task_ids), [[self._retries.separate.popleft()]])
         if not self._backlog:
             for request in self._strategy.propose(slots, len(self._running)):
-                self._backlog.add(self._planner.plan(request, slots), request.folds)
+                groups = self._planner.plan(request, slots)
+                for stopped, alike in grouped(
+                    groups, lambda each: isinstance(each, StoppedCandidate)
+                ).items():
+                    self._backlog.add(alike, request.folds[:1] if stopped else request.folds)
         outstanding = len(self._backlog) + len(self._running)
         task = self._backlog.next_task(slots, slots - len(self._running), self._size.fixed)
         if task is not None and self._strategy.has_more():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from parsearch.core.records import FoldId, Outcome
 from parsearch.engine.events import Cause
-from parsearch.planning.plan import SingleCandidate, StagedGroup, Unit
+from parsearch.planning.plan import SingleCandidate, StagedGroup, StoppedCandidate, Unit
 from parsearch.sharing.rule import SharingRule
 
 
@@ -80,7 +80,8 @@ class Retries:
             self.exclusive.append(Unit(SingleCandidate(first, group.returns), fold))
             self._note_crash(unit, cause, reason, group.rules)
         else:
-            return [CrashedOutcome(first.index, fold, fit_error=reason, cause=cause)]
+            folds = group.folds if isinstance(group, StoppedCandidate) else [fold]
+            return [CrashedOutcome(first.index, each, fit_error=reason, cause=cause) for each in folds]
         return []
 
     def rules_to_blame(self, outcome: Outcome) -> SharedCrash | None:

@@ -71,6 +71,13 @@ class SingleCandidate:
         return []
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class StoppedCandidate(SingleCandidate):
+    """A candidate with early stopping. Its one unit, on the first of its ``folds``, fits them all."""
+
+    folds: Sequence[FoldId] = ()
+
+
 Group: TypeAlias = StagedGroup | SingleCandidate
 
 

@@ -17,7 +17,7 @@ from parsearch.core.protocols import Estimator
 from parsearch.core.records import Candidate, Request
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import FunctionJob, Job
-from parsearch.planning.plan import Group, Member, SingleCandidate, Stage, StagedGroup
+from parsearch.planning.plan import Group, Member, SingleCandidate, Stage, StagedGroup, StoppedCandidate
 from parsearch.sharing.inert import inert_parameters
 from parsearch.sharing.registry import find_rule
 from parsearch.sharing.rule import SharingRule, grouped
@@ -80,7 +80,11 @@ class Planner:
         families: dict[object, list[_Planned] | SingleCandidate] = {}
         staged: dict[int, list[_Planned]] = {}
         for position, candidate in enumerate(request.candidates):
-            if (item := self._staged(candidate, request)) is None:
+            if candidate.stopping is not None:
+                families["single", position] = StoppedCandidate(
+                    candidate, request.returns, folds=request.folds
+                )
+            elif (item := self._staged(candidate, request)) is None:
                 families["single", position] = SingleCandidate(candidate, request.returns)
             else:
                 key = item.member.stages[-1].family

@@ -30,6 +30,8 @@ from parsearch.planning.planner import Planner, chunks
 from parsearch.runtime.earlier import EarlierCandidate, readings
 from parsearch.runtime.journal_check import JournalCheck
 from parsearch.runtime.settings import Settings
+from parsearch.runtime.stopped_results import StoppedResults
+from parsearch.sharing.rule import grouped
 
 #: The oldest release of parsearch whose stored results are reused. Raise it only in a release that corrects a
 #: score, or that changes what a record means: every journal then starts afresh.
@@ -85,6 +87,7 @@ class Resumer:
         self._requests = digest(settings.share)
         self._asked_in: dict[int, str] = {}
         self._told_of_old_results = False
+        self._stopped = StoppedResults(journal)
         #: Numbers the repeats of stored fits.
         self.repeats = count(1)
         self._reach = reach = DynamicNames()
@@ -171,14 +174,28 @@ class Resumer:
         """Comes before anything else is done with a request."""
         sections, indices = self._sections(request), [candidate.index for candidate in request.candidates]
         for section in sections:
-            self._register(section, request.candidates)
+            self._register(section, self._plain(request, section))
         if request.returns.responses:
             self._with_responses.update(indices)
         if sections:
-            ids = [section.ids[index] for section in sections for index in indices]
+            ids = [
+                0 if each.stopping else part.ids[each.index]
+                for part in sections
+                for each in request.candidates
+            ]
             whole = request.returns.model or any(candidate.hooks for candidate in request.candidates)
             self._requests = digest(self._requests, list(request.folds), indices, ids, whole)
             self._asked_in.update(dict.fromkeys(indices, f"{self._requests:x}"[:8]))
+
+    def _plain(self, request: Request, section: _Section) -> list[Candidate]:
+        """The candidates as their results are stored. One whose rounds are still to be chosen has none."""
+
+        def plain(each: Candidate) -> Candidate | None:
+            key = f"{self._origin}/{section.rows}/{self._key(each.params)}"
+            return self._stopped.request(each, request.folds, f"{key}/{self._restarts}")
+
+        found = (plain(each) if each.stopping else each for each in request.candidates)
+        return [each for each in found if each is not None]
 
     def fit_to_check(self, request: Request) -> StoredFit | None:
         """The cheapest of the stored results that this request would replay unchecked. Failures come last."""
@@ -198,6 +215,8 @@ class Resumer:
         record, candidate, fold = found
         outcome = to_outcome(record, fold, bool(request.returns.responses))
         same = record["requests"] == self._asked_in[candidate.index] and not candidate.hooks
+        if candidate.stopping is not None:
+            candidate, same = self._registered[candidate.index], False
         return StoredFit(record["series"], candidate, outcome, same)
 
     def trust(self, series: str) -> None:
@@ -230,14 +249,35 @@ class Resumer:
             found = []
             for candidate in candidates:
                 stored = {fold: self._stored(candidate, fold, request.returns) for fold in request.folds}
+                stored = self._all_or_none(candidate, stored) if candidate.stopping else stored
                 found += [outcome for outcome in stored.values() if outcome is not None]
                 left[tuple(fold for fold, outcome in stored.items() if outcome is None)].append(candidate)
             if found:
                 replay(found)
         return [replace(request, candidates=each, folds=folds) for folds, each in left.items() if folds]
 
+    def _all_or_none(
+        self, candidate: Candidate, stored: dict[FoldId, Outcome | None]
+    ) -> dict[FoldId, Outcome | None]:
+        """Early stopping chooses the rounds from all the folds together, so none can be fitted alone."""
+        decision = self._stopped.decision(candidate)
+        fitted = list(stored.values())[: decision.folds] if decision else []
+        if decision is None or None in fitted:
+            return dict.fromkeys(stored)
+        skipped = {fold: Outcome(candidate.index, fold, skipped=True) for fold in stored}
+        return {**skipped, **{each.fold: replace(each, chosen=decision.chosen) for each in fitted if each}}
+
     def store(self, outcomes: Sequence[Outcome]) -> None:
-        self.journal.store(self._row(outcome) for outcome in outcomes if not outcome.resumed)
+        new = [outcome for outcome in outcomes if not (outcome.resumed or outcome.skipped)]
+        for index, own in grouped(new, lambda outcome: outcome.candidate).items():
+            if (plain := self._stopped.decide(own)) is not None:
+                section = self._folds[cv_fold(own[0].fold)][0]
+                if index in section.ids and self._key(plain.params) != self._key(
+                    self._registered[index].params
+                ):
+                    del section.ids[index]
+                self._register(section, [plain])
+        self.journal.store(map(self._row, new))
 
     def _row(self, outcome: Outcome) -> tuple[int, int, dict[str, Any]]:
         section, number = self._folds[cv_fold(outcome.fold)]
@@ -272,7 +312,8 @@ class Resumer:
         if fold is REFIT:
             return None
         section, number = self._folds[cv_fold(fold)]
-        record = self.journal.result(section.ids[candidate.index], number)
+        known = section.ids.get(candidate.index)
+        record = None if known is None else self.journal.result(known, number)
         return record if record is not None and self._answers(record, returns) else None
 
     def _stored(self, candidate: Candidate, fold: FoldId, returns: ReturnOptions) -> Outcome | None:

@@ -202,7 +202,12 @@ class Session:
             if self._resumer is not None:
                 self._resumer.store(outcomes)
         finally:  # If the disk is full, the results are still left on the search.
+            outcomes = [outcome for outcome in outcomes if not outcome.skipped]
             for outcome in outcomes:
+                if outcome.chosen:
+                    self.candidates[outcome.candidate] = self.candidates[outcome.candidate].with_chosen(
+                        outcome.chosen
+                    )
                 if outcome.fit_error is not None and self.job.raises:
                     params = self.candidates[outcome.candidate].params
                     raise RuntimeError(f"{outcome.fit_error} Parameters: {dict(params)}")

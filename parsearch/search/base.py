@@ -235,7 +235,9 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         task = task.begin("search", len(candidates) * run.job.n_splits)
         request = run.request(candidates, run.add_folds(), task)
         by_rank = bool(self.refit) and not callable(self.refit) and not callable(self.scoring)
-        undisturbed = not (self.race or run.job.job.raises or self.time_budget or task.has_callbacks)
+        undisturbed = not (
+            self.race or run.job.job.raises or self.time_budget or task.has_callbacks or run.stopping
+        )
         return early_refit(run, request) if refit_early and by_rank and undisturbed else _batch(run, request)
 
     def _has_own_run_search(self) -> bool:

@@ -8,11 +8,27 @@ import numpy as np
 from sklearn import model_selection
 
 from parsearch.core.protocols import Estimator
-from parsearch.runtime.settings import Journal, OnResult
+from parsearch.runtime.search_job import SearchJob
+from parsearch.runtime.settings import Journal, OnResult, Settings
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
+from parsearch.search.run import SearchRun
+from parsearch.search.stopping import STOPPING_CONSTRAINTS, ListedStopping
 
 
-class GridSearchCV(Search, model_selection.GridSearchCV):
+class _ListedSearch(Search):
+    """A search whose candidates are all known at the start."""
+
+    early_stopping: int | None = None
+
+    def _start(self, job: SearchJob, settings: Settings) -> SearchRun:
+        run = super()._start(job, settings)
+        if self.early_stopping:
+            spaces = self.param_grid if hasattr(self, "param_grid") else self.param_distributions
+            run.stopping = ListedStopping(job.job.estimator, spaces, self.early_stopping, self.refit)
+        return run
+
+
+class GridSearchCV(_ListedSearch, model_selection.GridSearchCV):
     """Evaluate every combination of parameter values, on Dask.
 
     It has the parameters, attributes and methods of :class:`sklearn.model_selection.GridSearchCV`, and
@@ -29,6 +45,10 @@ class GridSearchCV(Search, model_selection.GridSearchCV):
         Whether candidates share work. "approximate" also allows shortcuts that change scores slightly.
     race : bool, default=False
         Stop giving folds to candidates that are clearly behind.
+    early_stopping : int, default=None
+        Rounds of patience. Each booster gets the number of rounds at which its mean score over the folds is
+        best, up to the most in the grid, or else the estimator's own. True suits the patience to the
+        learning rate.
     journal : str or path, default=None
         A file that stores each result as it arrives. The same call then resumes from it.
     fit_timeout : float, default=None
@@ -63,6 +83,7 @@ class GridSearchCV(Search, model_selection.GridSearchCV):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **model_selection.GridSearchCV._parameter_constraints,
         **SEARCH_CONSTRAINTS,
+        **STOPPING_CONSTRAINTS,
     }
 
     def __init__(
@@ -81,6 +102,7 @@ class GridSearchCV(Search, model_selection.GridSearchCV):
         client: Any = None,
         share: bool | str = True,
         race: bool = False,
+        early_stopping: int | None = None,
         journal: Journal | None = None,
         fit_timeout: float | None = None,
         time_budget: float | None = None,
@@ -98,7 +120,7 @@ class GridSearchCV(Search, model_selection.GridSearchCV):
         return sum(math.prod(map(len, grid.values())) for grid in grids if isinstance(grid, Mapping))
 
 
-class RandomizedSearchCV(Search, model_selection.RandomizedSearchCV):
+class RandomizedSearchCV(_ListedSearch, model_selection.RandomizedSearchCV):
     """Evaluate parameter values drawn at random, on Dask.
 
     It has the parameters, attributes and methods of :class:`sklearn.model_selection.RandomizedSearchCV`,
@@ -118,6 +140,7 @@ class RandomizedSearchCV(Search, model_selection.RandomizedSearchCV):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **model_selection.RandomizedSearchCV._parameter_constraints,
         **SEARCH_CONSTRAINTS,
+        **STOPPING_CONSTRAINTS,
     }
 
     def __init__(
@@ -138,6 +161,7 @@ class RandomizedSearchCV(Search, model_selection.RandomizedSearchCV):
         client: Any = None,
         share: bool | str = True,
         race: bool = False,
+        early_stopping: int | None = None,
         journal: Journal | None = None,
         fit_timeout: float | None = None,
         time_budget: float | None = None,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sklearn.model_selection import BaseCrossValidator
@@ -15,6 +16,7 @@ from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.session import Session, check_size
 from parsearch.runtime.settings import Settings
 from parsearch.search.callbacks import CallbackTask
+from parsearch.search.stopping import ListedStopping
 
 
 class SearchRun:
@@ -49,6 +51,8 @@ class SearchRun:
         self.out_of_time = False
         #: Each is called by `stop`, however the search ended.
         self.on_stop: list[Callable[[], None]] = []
+        #: For a grid or random search with ``early_stopping``.
+        self.stopping: ListedStopping | None = None
         self._checked_rows = 0
 
     def add_folds(self, splitter: BaseCrossValidator | None = None) -> range:
@@ -66,7 +70,7 @@ class SearchRun:
         with self.session.drawing():
             drawn = list(candidates)
         check_size(len(drawn), self.job.n_splits)
-        return drawn
+        return drawn if self.stopping is None else self.stopping.at_ceiling(drawn)
 
     def request(
         self,
@@ -87,6 +91,8 @@ class SearchRun:
             session.add_candidate(params, task.evaluation_hooks(folds, position))
             for position, params in enumerate(candidates)
         ]
+        if self.stopping is not None:
+            added = [replace(each, stopping=self.stopping.of(each.params)) for each in added]
         for name, values in (columns or {}).items():
             self.extra[name].extend(values)
         session.work.asked += fits

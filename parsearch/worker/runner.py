@@ -8,13 +8,14 @@ import sklearn
 from parsearch.core.records import Outcome
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT, FunctionJob
-from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, Task, TaskReport, Unit
+from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, StoppedCandidate, Task, TaskReport, Unit
 from parsearch.worker.call_function import call_function
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed, SuspectRule
 from parsearch.worker.fit_group import fit_group
 from parsearch.worker.fit_single import fit_single
 from parsearch.worker.prefixes import Export, Prefixes
+from parsearch.worker.stopping.fit_stopped import fit_stopped
 
 
 def run_task(
@@ -80,6 +81,9 @@ def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterato
     if isinstance(context.job, FunctionJob):
         for candidate in unit.group.candidates:
             yield call_function(context, context.job, candidate, unit.fold, unit.group.returns)
+        return
+    if isinstance(unit.group, StoppedCandidate):
+        yield from fit_stopped(context, unit.group)
         return
     left = {candidate.index: candidate for candidate in unit.group.candidates}
     suspect = fatal = None

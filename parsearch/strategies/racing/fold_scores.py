@@ -132,6 +132,21 @@ class FoldScores:
             )
         return replace(estimates, noise=np.sqrt(pooled))
 
+    def bars(self, order: Sequence[int]) -> tuple[float, ...]:
+        """For the first of these folds, the first two and so on: the mean below which a new row is behind."""
+        estimates, rule = self.estimates(), self._rule
+        complete = np.flatnonzero((self.counts == self.n_folds) & ~np.isnan(estimates.means))
+        if len(complete) < min(rule.first_folds, 2):
+            return ()
+        leaders = self._scores[_best(complete, estimates.means, self._fit_ids, _LEADERS)]
+        counts = np.arange(1, self.n_folds)
+        expected = (
+            np.cumsum(leaders.mean(axis=0)[list(order[:-1])]) / counts + leaders[0].mean() - leaders.mean()
+        )
+        allowance = rule.deviations * estimates.noise * np.sqrt(1 / counts - 1 / self.n_folds)
+        bars = expected - np.maximum(allowance - rule.indifference * estimates.standard_error, 0)
+        return tuple(np.where(counts < rule.first_folds, -np.inf, bars - 1e-12 * abs(bars)).tolist())
+
     def contenders(self, rows: Sequence[int]) -> list[int]:
         behind = self.estimates().behind
         return [row for row in rows if not behind[row]]

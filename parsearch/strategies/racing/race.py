@@ -141,20 +141,33 @@ class Race(Strategy):
         count = self.next_fold_count(batch, done) if done else self._first_folds
         if not self._more_batches:  # Folds that may prove needless are better than idle workers.
             count = max(count, ceil(slots / (1 + len(self._ready) + len(self._pending))))
+        candidates = [self.candidates[row] for row in batch.rows]
+        if any(
+            each.stopping for each in candidates
+        ):  # These race in the worker, which holds all their folds.
+            count, bars = len(batch.folds), self.fold_scores.bars(batch.folds)
+            candidates = [
+                replace(each, stopping=each.stopping and replace(each.stopping, bars=bars))
+                for each in candidates
+            ]
         folds = [self.config.folds[position] for position in batch.folds[:count]]
         pending = _PendingRequest(replace(batch, folds=batch.folds[count:]), len(batch.rows) * len(folds))
         self._pending.append(pending)
         self._awaited.update({self.candidates[row].index: (row, pending) for row in batch.rows})
-        return Request([self.candidates[row] for row in batch.rows], folds, self.config.returns)
+        return Request(candidates, folds, self.config.returns)
 
     def _read(self, pending: _PendingRequest) -> None:
         self._pending.remove(pending)
         for outcome in pending.outcomes:
             row, _ = self._awaited[outcome.candidate]
-            self.fold_scores.add(row, self._positions[cv_fold(outcome.fold)], self.config.score(outcome))
+            if outcome.skipped:
+                self.fold_scores.drop([row])
+                self.config.on_skipped(self.candidates[row], 1)
+            else:
+                self.fold_scores.add(row, self._positions[cv_fold(outcome.fold)], self.config.score(outcome))
         for row in pending.batch.rows:
             del self._awaited[self.candidates[row].index]
-        self.on_scores(pending.batch, pending.outcomes)
+        self.on_scores(pending.batch, [each for each in pending.outcomes if not each.skipped])
         if pending.batch.folds:
             self._ready.append(pending.batch)
         else:
