@@ -39,14 +39,15 @@ class Tally:
     lost: int = 0
     #: Final scores that differ from an undisturbed run's.
     wrong: int = 0
-    #: Fits that started after their result had been stored.
+    #: Fits that started after their result had been stored. Each resume repeats one, to check the journal.
     needless: int = 0
     orphans: int = 0
 
     @property
     def passed(self) -> bool:
-        faults = self.lost + self.wrong + self.needless + self.orphans
-        return not faults and self.repeated <= IN_FLIGHT * self.kills.total()
+        faults = self.lost + self.wrong + self.orphans
+        resumes = self.kills["caller"] + self.kills["scheduler"]
+        return not faults and self.needless <= resumes and self.repeated <= IN_FLIGHT * self.kills.total()
 
 
 class Chaos:
