@@ -31,6 +31,7 @@ from parsearch.spaces.dimensions import Integer as Integer
 from parsearch.spaces.dimensions import Real as Real
 from parsearch.tracking.aggregator import Result as Result
 from parsearch.tracking.aggregator import Standing as Standing
+from parsearch.tracking.candidates import CandidateResult as CandidateResult
 from parsearch.tracking.work import Work as Work
 from parsearch.validation.cross_val_predict import cross_val_predict as cross_val_predict
 from parsearch.validation.cross_validate import cross_val_score as cross_val_score

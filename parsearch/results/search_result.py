@@ -14,6 +14,7 @@ from parsearch.core.history import History
 from parsearch.core.protocols import Estimator, Scorer
 from parsearch.core.records import Array
 from parsearch.metrics.deciding_metric import deciding_metric
+from parsearch.metrics.fold_difficulty import estimated_means, fold_effects
 from parsearch.results.ranking import best_first
 from parsearch.tracking.work import Work
 
@@ -92,10 +93,18 @@ class SearchResult:
         return self.table(np.where(np.isfinite(scores), scores, np.nan))
 
     def estimates(self, metric: str) -> Array:
-        """The score to show for each candidate, even if it lacks folds: the mean of the scores it has."""
-        scores = self.scores(metric)
-        with np.errstate(invalid="ignore"):
-            return np.nansum(scores, axis=1) / np.isfinite(scores).sum(axis=1)
+        """The score to show for each candidate: its mean, or if it lacks folds, the mean to expect of it.
+
+        The race found a dropped candidate to be behind, so it is never put above the best complete one.
+        """
+        scores, means = self.scores(metric), np.full(len(self.params), np.nan)
+        for number in np.unique(self.rounds):
+            rows = self.rounds == number
+            means[rows] = estimated_means(scores[rows], fold_effects(scores[rows]))
+        if metric == self.metric and len(ranked := self.ranked(metric)):
+            dropped = list(self.raced_out)
+            means[dropped] = np.minimum(means[dropped], means[ranked[0]])
+        return means
 
     def ranked(self, metric: str) -> Array:
         """The candidates that have a score on every fold, best first. In halving, those of the last round."""
@@ -119,7 +128,8 @@ class SearchResult:
         """A row for each candidate that has a result, indexed by candidate, the winner first.
 
         ``status`` is ``complete``, ``partial`` (raced out, not finished, or from an earlier round of
-        halving) or ``failed``. ``error`` is the standard error of ``mean`` over the ``folds`` with a score.
+        halving) or ``failed``. ``mean`` is from `estimates`, and ``error`` is the standard error over the
+        ``folds`` with a score.
         """
         import pandas as pd
 

@@ -1,7 +1,7 @@
 """One job on one executor: runs strategies on it, and passes each result to whoever keeps track."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from itertools import count
@@ -29,7 +29,8 @@ from parsearch.planning.plan import TaskReport
 from parsearch.planning.planner import Planner
 from parsearch.runtime.resuming import Resumer, Resuming
 from parsearch.runtime.settings import Settings
-from parsearch.tracking.aggregator import Aggregator, Result
+from parsearch.tracking.aggregator import Aggregator, Result, Standing
+from parsearch.tracking.candidates import CandidateReporter
 from parsearch.tracking.progress import Progress
 from parsearch.tracking.verbose import describe_fit
 from parsearch.tracking.work import Work
@@ -69,9 +70,14 @@ class Session:
         #: Each is called with every outcome but a refit's, resumed ones included. Outcomes that arrive
         #: together are all in ``history`` and ``work`` before the first call.
         self.listeners: list[Callable[[Outcome], None]] = []
+        #: False where candidates run on different data, as in nested cross-validation.
+        self.has_leader = True
+        #: Once a search has chosen its winner, the bar ends on it.
+        self.winner: int | None = None
+        self._reporter = None if settings.on_candidate is None else CandidateReporter(settings.on_candidate)
         self._refit = refit
         self._deadline = monotonic() + (settings.time_budget or float("inf"))
-        self._progress = Progress(settings.progress, settings.time_budget)
+        self.progress = Progress(settings.progress, settings.time_budget)
         self._planner = Planner(job, settings.share)
         self._task_ids = count()
         self._executor: Executor | None = None
@@ -91,7 +97,7 @@ class Session:
                 prepare(self.job, settings.n_jobs, settings.client, settings.fit_timeout)
                 journal = stack.enter_context(closing(Journal(settings.journal, caller())))
                 self._resumer = Resumer(journal, self.job, settings)
-            stack.callback(lambda: self._progress.close(self.work, self.aggregator.leader()))
+            stack.callback(lambda: self.progress.close(self.work, lambda: self._leader(final=True)))
             stack.push(self._open_executors)
             self._exit = stack.pop_all()
         return self
@@ -229,7 +235,7 @@ class Session:
         scores = {**dict.fromkeys(self.history.metrics, self.history.error_score), **outcome.scores}
         if scores:
             leading = scores[deciding_metric(scores, self._refit)]
-            self.aggregator.add(outcome.candidate, params, leading)
+            self.aggregator.add(outcome.candidate, params, number, self._n_splits, leading)
         if self.settings.verbose > 1:
             shown = replace(outcome, scores=scores, named=self.history.multimetric)
             print(
@@ -242,11 +248,23 @@ class Session:
             self.settings.on_result(
                 Result(dict(params), number, scores, outcome.error, outcome.candidate, standing, leader)
             )
+        if self._reporter is not None:
+            self._reporter.add(outcome, params, scores, number, self._n_splits)
+
+    def announce_incomplete(self, raced_out: Collection[int]) -> None:
+        """Tell ``on_candidate`` of those that lack folds, once a strategy has ended."""
+        if self._reporter is not None:
+            self._reporter.report_the_rest(raced_out)
 
     def tick(self) -> None:
         if self._resumer is not None:
             self._resumer.journal.flush()
-        self._progress.update(self.work, self.aggregator.leader())
+        self.progress.update(self.work, self._leader)
+
+    def _leader(self, final: bool = False) -> Standing | None:
+        if self.winner is not None:
+            return self.aggregator.standing(self.winner)
+        return self.aggregator.leader(final) if self.has_leader else None
 
 
 def _can_pickle(value: object) -> bool:

@@ -84,7 +84,7 @@ class AnalysisMixin:
             return None
         # Its own cv may be a spent generator.
         built = specs.replaced(self, cv=self._checked_cv_orig, error_score="raise")._build_job(X, y, params)
-        settings = replace(Settings.of(self), journal=None, time_budget=None, on_result=None, verbose=0)
+        settings = replace(Settings.of(self).silent(), journal=None, time_budget=None)
         return FitInputs(built, settings, has_params=bool(params))
 
     @property

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 
@@ -35,21 +36,21 @@ from parsearch.runtime.inputs import checked_inputs, splittable
 from parsearch.runtime.refit import refit
 from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.session import check_size
-from parsearch.runtime.settings import CONSTRAINTS, HoldsLiveObjects, Settings
+from parsearch.runtime.settings import CONSTRAINTS, HoldsLiveObjects, OnCandidate, Settings
 from parsearch.search.analysis import AnalysisMixin
 from parsearch.search.callbacks import CallbackTask
 from parsearch.search.refitting import early_refit, refit_winner
 from parsearch.search.run import SearchRun
 from parsearch.strategies.exhaustive import Exhaustive
+from parsearch.tracking.aggregator import Standing
 
 SEARCH_CONSTRAINTS = {**CONSTRAINTS, "race": ["boolean"], "pos_label": "no_validation"}
 
+_BEST = ("best_index_", "best_params_", "best_score_")
 _FITTED = (
+    *_BEST,
     "all_cv_results_",
     "best_estimator_",
-    "best_index_",
-    "best_params_",
-    "best_score_",
     "cv_results_",
     "feature_names_in_",
     "refit_time_",
@@ -97,6 +98,8 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
 
     _parameter_constraints: ClassVar[dict[str, Any]]
     cv: Any
+    #: For a search that was pickled before it had this parameter.
+    on_candidate: OnCandidate | None = None
 
     def _planned_candidates(self) -> Any:
         """The candidates of the first round, with a length, for `explain` and the size limit."""
@@ -148,6 +151,11 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             context = self._init_callback_context(max_subtasks=1 + (self.refit is not False))
             context.call_on_fit_task_begin(**seen, metadata=job.hook_params["on_fit_task_begin"] or None)
         task, strategy = CallbackTask(self, context), None
+
+        def on_best(best: Standing) -> None:
+            self._set_best_so_far(run, best.candidate, best.mean)
+
+        run.session.aggregator.on_best = on_best
         with run.session:
             try:
                 if self._has_own_run_search():
@@ -159,14 +167,30 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
                     task.end_subtask()
             except BaseException:
                 result = run.stop()
+                self._forget(_BEST)
                 if result.params and (len(result.history) or run.out_of_time):
                     self._publish(result)
+                    if (best := result.leader) is not None:
+                        self._set_best_so_far(run, best, result.estimates(result.metric)[best])
                 raise
-            winner = self._finish(run.stop())
+            finally:
+                run.session.aggregator.on_best = None  # A cycle would keep the data until a collection.
+            self._forget(_BEST)
+            run.session.winner = winner = self._finish(run.stop())
             if self.refit and winner is not None:
                 self._set_best_estimator(refit_winner(run, winner, strategy, task))
         if context is not None:
             context.call_on_fit_task_end(**seen, metadata=job.hook_params["on_fit_task_end"] or None)
+
+    def _set_best_so_far(self, run: SearchRun, candidate: int, score: float) -> None:
+        """For callbacks, and for a search that is interrupted."""
+        if self.refit or not run.session.history.multimetric:
+            self.best_index_, self.best_score_ = candidate, np.float64(score)
+            self.best_params_ = run.session.candidates[candidate].params
+
+    def _forget(self, attributes: Iterable[str]) -> None:
+        for name in attributes:
+            self.__dict__.pop(name, None)
 
     def _refit_finished(self, job: SearchJob, finished: Finished) -> None:
         if finished.error is not None:
@@ -211,8 +235,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
     def _start(self, job: SearchJob, settings: Settings) -> SearchRun:
         """Drop the results of an earlier ``fit``, and make a run whose session is not yet open."""
         self._check_job(job)
-        for name in _FITTED:
-            self.__dict__.pop(name, None)
+        self._forget(_FITTED)
         run = SearchRun(
             job,
             settings,

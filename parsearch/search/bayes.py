@@ -13,7 +13,7 @@ from parsearch._compat.sklearn import BaseSearchCV, Interval
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Candidate
 from parsearch.runtime.earlier import LastFit
-from parsearch.runtime.settings import Journal, OnResult
+from parsearch.runtime.settings import Journal, OnCandidate, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 from parsearch.search.bayes_sharing import with_savings
 from parsearch.search.callbacks import CallbackTask
@@ -136,6 +136,7 @@ class BayesSearchCV(Search):
         time_budget: float | None = None,
         pos_label: Any = None,
         on_result: OnResult | None = None,
+        on_candidate: OnCandidate | None = None,
         progress: bool | None = None,
     ) -> None:
         self._keep(locals())
@@ -248,6 +249,7 @@ class BayesSearchCV(Search):
             ]
             self._findings = [each for each in found if len(each[1])]
 
+        session.progress.proposals = lambda: (len(strategy.ended), total)
         run.on_stop += [keep_findings, partial(last_fit.conclude, session.job, self.warm_start)]
         call = (self.n_iter, seed, run.race, self.share, self.optimizer_kwargs, self.initial_points)
         continuation.gather(earlier, (*call, run.result().metric), run.returns)

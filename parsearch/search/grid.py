@@ -9,7 +9,7 @@ from sklearn import model_selection
 
 from parsearch.core.protocols import Estimator
 from parsearch.runtime.search_job import SearchJob
-from parsearch.runtime.settings import Journal, OnResult, Settings
+from parsearch.runtime.settings import Journal, OnCandidate, OnResult, Settings
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 from parsearch.search.run import SearchRun
 from parsearch.search.stopping import STOPPING_CONSTRAINTS, ListedStopping
@@ -59,6 +59,8 @@ class GridSearchCV(_ListedSearch, model_selection.GridSearchCV):
         The positive class, for the scorers that take one.
     on_result : callable, default=None
         Called in this process with a :class:`parsearch.Result` for each candidate and fold.
+    on_candidate : callable, default=None
+        Called in this process with a :class:`parsearch.CandidateResult`, once for each candidate.
     progress : bool, default=None
         Whether to show a live bar. None shows it on a terminal or in a notebook.
 
@@ -108,6 +110,7 @@ class GridSearchCV(_ListedSearch, model_selection.GridSearchCV):
         time_budget: float | None = None,
         pos_label: Any = None,
         on_result: OnResult | None = None,
+        on_candidate: OnCandidate | None = None,
         progress: bool | None = None,
     ) -> None:
         self._keep(locals())
@@ -167,6 +170,7 @@ class RandomizedSearchCV(_ListedSearch, model_selection.RandomizedSearchCV):
         time_budget: float | None = None,
         pos_label: Any = None,
         on_result: OnResult | None = None,
+        on_candidate: OnCandidate | None = None,
         progress: bool | None = None,
     ) -> None:
         self._keep(locals())

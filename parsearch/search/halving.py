@@ -14,7 +14,7 @@ from parsearch.core.records import Array, Request
 from parsearch.results.cv_results import from_round
 from parsearch.results.search_result import SearchResult
 from parsearch.runtime.search_job import SearchJob
-from parsearch.runtime.settings import Journal, OnResult
+from parsearch.runtime.settings import Journal, OnCandidate, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
 from parsearch.search.callbacks import CallbackTask
 from parsearch.search.grid import GridSearchCV
@@ -75,6 +75,7 @@ class _Halving(Search):
             run.add_folds(_Subsampled(run.job.splitter, share, self.random_state) if by_rows else None)
             for share in shares
         ]
+        run.expect(sum(each.n_candidates for each in rounds) * run.job.n_splits)
         task = task.begin("search", len(rounds), sequential=True)
 
         def start(this: Round, entrants: Sequence[Params]) -> Request:
@@ -199,6 +200,7 @@ class HalvingGridSearchCV(_Halving, successive_halving.HalvingGridSearchCV):
         time_budget: float | None = None,
         pos_label: Any = None,
         on_result: OnResult | None = None,
+        on_candidate: OnCandidate | None = None,
         progress: bool | None = None,
     ) -> None:
         self._keep(locals())
@@ -254,6 +256,7 @@ class HalvingRandomSearchCV(_Halving, successive_halving.HalvingRandomSearchCV):
         time_budget: float | None = None,
         pos_label: Any = None,
         on_result: OnResult | None = None,
+        on_candidate: OnCandidate | None = None,
         progress: bool | None = None,
     ) -> None:
         self._keep(locals())

@@ -26,7 +26,8 @@ def race_config(run: SearchRun, folds: Sequence[int], repeatable: bool) -> RaceC
 
     # A journal can answer only the requests that were made before, so they have to come again.
     ordered = session.settings.journal is not None or (repeatable and session.settings.time_budget is None)
-    return RaceConfig(folds, run.returns, score, spare, width if ordered else None)
+    sizes = [session.folds[fold].train_count(run.predictions.n_rows) for fold in folds] if run.race else []
+    return RaceConfig(folds, run.returns, score, spare, width if ordered else None, sizes)
 
 
 def race(run: SearchRun, request: Request) -> FixedRace:

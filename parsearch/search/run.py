@@ -39,6 +39,7 @@ class SearchRun:
         self.refit = refit
         self.race = race
         self.session = Session(job.job, settings, refit)
+        self.session.aggregator.all_will_finish = not race and settings.time_budget is None
         self.returns = keep_predictions(
             ReturnOptions(train_scores=train_scores), job.job, refit, planned_fits
         )
@@ -54,6 +55,12 @@ class SearchRun:
         #: For a grid or random search with ``early_stopping``.
         self.stopping: ListedStopping | None = None
         self._checked_rows = 0
+        self._expected = 0
+
+    def expect(self, fits: int) -> None:
+        """Count the fits of requests that are still to come, so that the bar has its total from the start."""
+        self.session.work.asked += fits
+        self._expected += fits
 
     def add_folds(self, splitter: BaseCrossValidator | None = None) -> range:
         """Split the rows, with the search's own splitter unless one is given."""
@@ -95,12 +102,17 @@ class SearchRun:
             added = [replace(each, stopping=self.stopping.of(each.params)) for each in added]
         for name, values in (columns or {}).items():
             self.extra[name].extend(values)
-        session.work.asked += fits
+        if "iter" in (columns or {}):
+            session.aggregator.start_round(added[0].index)
+        foreseen = min(fits, self._expected)
+        self._expected -= foreseen
+        session.work.asked += fits - foreseen
         return Request(added, folds, self.returns)
 
     def evaluate(self, strategy: Strategy) -> None:
         """Run a strategy to its end, or until the time is up."""
         self.out_of_time |= not self.session.run(strategy)
+        self.session.announce_incomplete(self.raced_out)
 
     def checked_results(self) -> dict[str, Any]:
         """``cv_results_`` so far, after warning about new failed fits. Raises if they all failed."""

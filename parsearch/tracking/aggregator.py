@@ -1,18 +1,24 @@
-"""Running figures for each candidate, as results stream in.
+"""The leader, and each candidate's standing, as results stream in."""
 
-They depend on the order of arrival in their last digits, so they guide displays and never ``cv_results_``.
-"""
-
-import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+
+from parsearch.metrics.fold_difficulty import estimated_means, fold_effects
+
+# Estimating reads the whole table, so a large one waits for one new result in this many cells.
+_CELLS_PER_RESULT = 500
 
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """A candidate's mean and standard deviation over the folds that it has finished."""
+    """A candidate's mean score, and the standard deviation over the ``folds`` that it has finished.
+
+    While it lacks folds, ``mean`` is an estimate that allows for how hard its folds were.
+    """
 
     candidate: int
     params: Mapping[str, Any]
@@ -51,32 +57,92 @@ class Result:
 
 
 class Aggregator:
+    """Holds the scores on the metric that counts, with a row for each candidate."""
+
     def __init__(self) -> None:
-        self._running: dict[int, tuple[int, float, float, Mapping[str, Any]]] = {}
-        self._ranking: list[tuple[float, int, int]] = []
+        #: Whether every candidate will get every fold. If not, a lucky start must not lead for good, so the
+        #: leader is a complete candidate as soon as there is one.
+        self.all_will_finish = False
+        #: Called whenever there is a new best among the complete candidates.
+        self.on_best: Callable[[Standing], None] | None = None
+        self._params: dict[int, Mapping[str, Any]] = {}
+        self._scores = np.full((0, 0), np.nan)
+        self._counts = np.zeros(0, int)
+        self._failed: set[int] = set()
+        self._incomplete = 0
+        self._round_start = 0
+        #: The round's first candidate, the mean, and minus the candidate, so that the greatest is the best.
+        self._best: tuple[int, float, int] | None = None
+        self._effects = np.zeros(0)
+        self._likeliest: int | None = None
+        self._new_results = 0
 
-    def add(self, candidate: int, params: Mapping[str, Any], score: float) -> None:
-        folds, mean, squares, _ = self._running.get(candidate, (0, 0.0, 0.0, params))
-        folds += 1
-        step = score - mean
-        mean += step / folds
-        self._running[candidate] = (folds, mean, squares + step * (score - mean), params)
-        if not math.isnan(mean):
-            heapq.heappush(self._ranking, (-mean, candidate, folds))
-        if len(self._ranking) > 2 * len(self._running):
-            self._ranking = sorted(entry for entry in self._ranking if self._is_current(entry))
+    def start_round(self, first_candidate: int) -> None:
+        """Candidates from this one on have more resources, so they are not compared with those before."""
+        self._round_start, self._likeliest = first_candidate, None
 
-    def _is_current(self, entry: tuple[float, int, int]) -> bool:
-        return self._running[entry[1]][0] == entry[2]
+    def add(self, candidate: int, params: Mapping[str, Any], fold: int, n_splits: int, score: float) -> None:
+        self._make_room(candidate + 1, max(n_splits, fold + 1))
+        self._params[candidate] = params
+        self._scores[candidate, fold] = score
+        self._counts[candidate] = count = int(self._counts[candidate]) + 1
+        self._incomplete += (count == 1) - (count == n_splits)
+        self._new_results += 1
+        if math.isnan(score):
+            self._failed.add(candidate)
+        if count == n_splits and candidate not in self._failed:
+            entry = (self._round_start, self._mean(candidate), -candidate)
+            if self._best is None or entry > self._best:
+                self._best = entry
+                if self.on_best is not None:
+                    self.on_best(self._standing(candidate))
+
+    def _make_room(self, rows: int, columns: int) -> None:
+        height, width = self._scores.shape
+        if rows > height or columns > width:
+            more = max(rows - height, height) if rows > height else 0
+            pads = (0, more), (0, max(columns - width, 0))
+            self._scores = np.pad(self._scores, pads, constant_values=np.nan)
+            self._counts, self._effects = np.pad(self._counts, pads[0]), np.pad(self._effects, pads[1])
+
+    def _mean(self, candidate: int) -> float:
+        if candidate in self._failed:
+            return math.nan
+        scores = self._scores[candidate]
+        if self._counts[candidate] == len(scores):
+            return float(scores.sum() / len(scores))
+        return float(estimated_means(scores[np.newaxis], self._effects)[0])
+
+    def _standing(self, candidate: int) -> Standing:
+        scores = self._scores[candidate]
+        spread = math.nan
+        if candidate not in self._failed:
+            with np.errstate(invalid="ignore"):
+                spread = float(scores[~np.isnan(scores)].std())
+        folds = int(self._counts[candidate])
+        return Standing(candidate, self._params[candidate], folds, self._mean(candidate), spread)
+
+    def _estimate(self) -> None:
+        """Bring the folds' effects, and the candidate with the best estimate, up to date."""
+        scores = self._scores[self._round_start :]
+        lost = self._likeliest is None or self._likeliest in self._failed
+        if not self._new_results or (self._new_results < scores.size // _CELLS_PER_RESULT and not lost):
+            return
+        self._new_results, self._effects = 0, fold_effects(scores)
+        means = estimated_means(scores, self._effects)
+        means[[each - self._round_start for each in self._failed if each >= self._round_start]] = np.nan
+        self._likeliest = None if np.isnan(means).all() else self._round_start + int(np.nanargmax(means))
 
     def standing(self, candidate: int) -> Standing | None:
-        if candidate not in self._running:
+        if candidate not in self._params:
             return None
-        folds, mean, squares, params = self._running[candidate]
-        return Standing(candidate, params, folds, mean, math.sqrt(max(squares, 0.0) / folds))
+        self._estimate()
+        return self._standing(candidate)
 
-    def leader(self) -> Standing | None:
-        """The candidate with the best running mean."""
-        while self._ranking and not self._is_current(self._ranking[0]):
-            heapq.heappop(self._ranking)
-        return self.standing(self._ranking[0][1]) if self._ranking else None
+    def leader(self, final: bool = False) -> Standing | None:
+        """The best complete candidate, or the best estimate while that may still become the winner."""
+        if self._best is None or (self.all_will_finish and self._incomplete and not final):
+            self._estimate()
+            if self._likeliest is not None:
+                return self._standing(self._likeliest)
+        return None if self._best is None else self._standing(-self._best[2])

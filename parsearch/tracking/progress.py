@@ -2,6 +2,7 @@
 
 import html
 import sys
+from collections.abc import Callable
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -28,34 +29,37 @@ class Progress:
         self._began = monotonic()
         self._due = self._began + (0 if wanted else _DELAY_SECONDS)
         self._display: Any = None
+        #: Gives the proposals that have ended and their total, for a search whose fits cannot be foreseen.
+        self.proposals: Callable[[], tuple[int, int]] | None = None
 
-    def update(self, work: Work, leader: Standing | None) -> None:
+    def update(self, work: Work, leader: Callable[[], Standing | None]) -> None:
         if self._enabled and monotonic() >= self._due:
             self._due = monotonic() + _REFRESH_SECONDS
-            self._show(work, leader, final=False)
+            self._show(work, leader(), final=False)
 
-    def close(self, work: Work, leader: Standing | None) -> None:
+    def close(self, work: Work, leader: Callable[[], Standing | None]) -> None:
         if self._display is not None:
-            self._show(work, leader, final=True)
+            self._show(work, leader(), final=True)
             if not self._notebook:
                 self._display.stop()
 
     def _show(self, work: Work, leader: Standing | None, final: bool) -> None:
-        elapsed, fresh = monotonic() - self._began, work.done - work.resumed
-        parts = [f"{work.done:,}/{work.asked:,} fits"]
+        done, total = (work.done, work.asked) if self.proposals is None else self.proposals()
+        elapsed, fresh = monotonic() - self._began, done * (1 - work.resumed / max(work.done, 1))
+        parts = [f"{done:,}/{total:,} {'fits' if self.proposals is None else 'proposals'}"]
         if final:
             parts.append(f"in {timedelta(seconds=round(elapsed))}")
         elif fresh:
-            left = min(elapsed / fresh * (work.asked - work.done), self._budget - elapsed)
+            left = min(elapsed / fresh * (total - done), self._budget - elapsed)
             parts.append(f"{timedelta(seconds=round(max(left, 0)))} left")
         if work.failed:
             parts.append(f"{work.failed:,} failed")
         if leader is not None:
             settings = ", ".join(f"{name}={_brief(value)}" for name, value in leader.params.items())
             parts.append(f"best {leader.mean:.4g} ± {leader.std:.2g} {settings}")
-        (self._in_cell if self._notebook else self._in_terminal)(work, "  ".join(parts))
+        (self._in_cell if self._notebook else self._in_terminal)(done, max(total, 1), "  ".join(parts))
 
-    def _in_terminal(self, work: Work, text: str) -> None:
+    def _in_terminal(self, done: int, total: int, text: str) -> None:
         from rich.console import Console
         from rich.live import Live
         from rich.progress_bar import ProgressBar
@@ -65,18 +69,16 @@ class Progress:
         row = Table.grid(
             Column(width=20), Column(no_wrap=True, overflow="ellipsis", ratio=1), padding=1, expand=True
         )
-        row.add_row(ProgressBar(total=max(work.asked, 1), completed=work.done, width=20), Text(text))
+        row.add_row(ProgressBar(total=total, completed=done, width=20), Text(text))
         if self._display is None:
             self._display = Live(row, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False)
             self._display.start()
         self._display.update(row, refresh=True)
 
-    def _in_cell(self, work: Work, text: str) -> None:
+    def _in_cell(self, done: int, total: int, text: str) -> None:
         from IPython.display import HTML, display
 
-        bar = HTML(
-            f'<progress value="{work.done}" max="{max(work.asked, 1)}"></progress> {html.escape(text)}'
-        )
+        bar = HTML(f'<progress value="{done}" max="{total}"></progress> {html.escape(text)}')
         if self._display is None:
             self._display = display(bar, display_id=True)
         else:

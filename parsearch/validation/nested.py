@@ -90,7 +90,9 @@ def inner_session(job: Job, settings: Settings) -> Session | None:
         search._check_job(whole)
     except Exception:  # Whatever is wrong with the search, its own fit will say it best.
         return None
-    return Session(whole.job, replace(placement(search, settings), on_result=None, verbose=0), search.refit)
+    session = Session(whole.job, placement(search, settings).silent(), search.refit)
+    session.has_leader = False
+    return session
 
 
 def tune(session: Session, job: Job, folds: Sequence[Fold], keep_predictions: bool) -> list[Tuned]:
@@ -98,7 +100,7 @@ def tune(session: Session, job: Job, folds: Sequence[Fold], keep_predictions: bo
     tuned: list[Tuned] = []
     while len(tuned) < len(folds):
         batch = list(_start_some(session, job, folds[len(tuned) :]))
-        _run_together(session, batch)
+        _run_together(session, batch, later=len(folds) - len(tuned) - len(batch))
         tuned += [each.finish(keep_predictions) for each in batch]
         batch.clear()
         if len(tuned) < len(folds):
@@ -116,17 +118,20 @@ def _start_some(session: Session, job: Job, folds: Sequence[Fold]) -> Iterator["
             return
 
 
-def _run_together(session: Session, batch: Sequence["_InnerSearch"]) -> None:
+def _run_together(session: Session, batch: Sequence["_InnerSearch"], later: int) -> None:
+    """``later`` outer folds have yet to start. The bar's total expects them to be like these."""
     parts = [inner.part for inner in batch if inner.part is not None]
     counts = [inner.run.session.work for inner in batch if inner.run is not None]
     work, asked, raced_out = session.work, session.work.asked, session.work.raced_out
 
     def update_progress() -> None:
-        work.asked = asked + sum(each.asked for each in counts)
+        own = sum(each.asked for each in counts)
+        work.asked = asked + own + own * later // len(batch)
         work.raced_out = raced_out + sum(each.raced_out for each in counts)
 
     if parts:
         session.run(Interleaved(parts, cache(partial(session.remembered, "race width")), update_progress))
+        work.asked = asked + sum(each.asked for each in counts)
 
 
 class _InnerSearch:
@@ -178,6 +183,7 @@ class _InnerSearch:
             run.session.work.cpu_seconds = float(history.column("cpu_seconds").sum())
         if run is not None and error is None:
             try:
+                run.session.announce_incomplete(run.raced_out)
                 run.checked_results()
                 search._finish(run.stop())
             except Exception as raised:

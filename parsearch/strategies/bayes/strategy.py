@@ -54,6 +54,7 @@ class BayesStrategy(Race):
         self._proposer = proposer
         self._register = register
         self._should_stop = should_stop
+        self._untold: list[Trial] = []
         self._stopped = False
 
     def inherit(
@@ -87,9 +88,7 @@ class BayesStrategy(Race):
         # Once every fold's difficulty is known, each takes its turn as the first, so that the search does
         # not settle on what suits one of them.
         known = ((counts == fold_scores.n_folds) & ~np.isnan(means)).any()
-        return CandidateBatch(
-            number, rows, np.roll(np.arange(fold_scores.n_folds), -number if known else 0).tolist()
-        )
+        return CandidateBatch(number, rows, self.fold_order(number if known else 0))
 
     def next_fold_count(self, batch: CandidateBatch, done: int) -> int:
         means = self.fold_scores.estimates().means
@@ -106,8 +105,14 @@ class BayesStrategy(Race):
     def on_batch_end(self, batch: CandidateBatch) -> None:
         if batch.number not in self.ended:
             self.ended[batch.number] = None
-            if self._should_stop is not None and not self._stopped:
-                self._stopped = self._should_stop(self, self.trials[batch.number])
+            self._untold.append(self.trials[batch.number])
+        if self._should_stop is None:
+            return
+        # A callback may read the search's best_score_, so it waits for the first complete candidate.
+        scored = ~np.isnan(self.fold_scores.estimates().means)
+        if not scored.any() or (self.fold_scores.counts[scored] == self.fold_scores.n_folds).any():
+            while self._untold and not self._stopped:
+                self._stopped = self._should_stop(self, self._untold.pop(0))
 
     def findings(self, space: int) -> tuple[Array, Array]:
         """The best point of each ended proposal in a space, and its score.

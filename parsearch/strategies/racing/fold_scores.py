@@ -1,7 +1,6 @@
 """What a few folds say about each candidate's mean over all of them.
 
-Folds differ in difficulty far more than good candidates differ from each other. So each score is read
-against the leaders' scores on the same fold, and only what remains counts as noise.
+Each score is read against the leaders' scores on the same fold, and only what remains counts as noise.
 """
 
 from collections.abc import Sequence
@@ -10,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from parsearch.core.records import Array
+from parsearch.metrics.fold_difficulty import LEADERS, relative
 
-_LEADERS = 5
 _MIN_POOLED = 8
 # How many of a candidate's own folds the pooled variance is worth.
 _POOLED_WEIGHT = 3
@@ -48,10 +47,15 @@ class Estimates:
 
 
 class FoldScores:
-    """The scores so far, with a row for each candidate and a column for each fold."""
+    """The scores so far, with a row for each candidate and a column for each fold.
 
-    def __init__(self, n_folds: int, rule: EliminationRule) -> None:
+    The folds at the positions in ``short`` have few training rows, and so favour simple models. Nobody is
+    dropped without being behind on the other folds too.
+    """
+
+    def __init__(self, n_folds: int, rule: EliminationRule, short: Sequence[int] = ()) -> None:
         self.n_folds = n_folds
+        self._long = np.isin(np.arange(n_folds), short, invert=True)
         self._rule = rule
         self._rows = 0
         self._scores = np.zeros((0, n_folds))
@@ -107,9 +111,9 @@ class FoldScores:
         )
         # Those with the most folds have had every fold that any other has had.
         most_tested = np.flatnonzero(counts == counts.max())
-        leaders = _best(most_tested, totals[rows], fit_ids, _LEADERS)
+        leaders = _best(most_tested, totals[rows], fit_ids, LEADERS)
         leader_scores, known = scores[leaders].mean(axis=0), seen[leaders[0]]
-        difficulty = np.where(known, leader_scores - leader_scores[known].mean(), 0)
+        difficulty = relative(leader_scores, known)
         means = estimates.means[rows] = (totals[rows] - seen @ difficulty) / counts
         estimates = replace(estimates, standard_error=leader_scores[known].std() / np.sqrt(self.n_folds))
 
@@ -124,21 +128,25 @@ class FoldScores:
         noise = (_POOLED_WEIGHT * pooled + squares) / (_POOLED_WEIGHT + counts - 1)
         variance = noise * (1 / counts - 1 / self.n_folds)
         tolerance = rule.indifference * estimates.standard_error
+        on_long = seen & self._long
+        long_means = ((scores - difficulty) * on_long).sum(axis=1) / np.maximum(on_long.sum(axis=1), 1)
         for leader in (np.where(self._dropped[rows], -np.inf, means).argmax(), leaders[0]):
             allowance = rule.deviations * np.sqrt(variance + variance[leader])
             # The last term keeps rounding from separating candidates that tie.
-            behind[rows] |= means + np.maximum(allowance - tolerance, 0) < means[leader] - 1e-12 * abs(
-                means[leader]
-            )
+            bar = means[leader] - 1e-12 * abs(means[leader])
+            trailing = means + np.maximum(allowance - tolerance, 0) < bar
+            if not self._long.all():
+                trailing &= on_long.any(axis=1) & (long_means < long_means[leader])
+            behind[rows] |= trailing
         return replace(estimates, noise=np.sqrt(pooled))
 
     def bars(self, order: Sequence[int]) -> tuple[float, ...]:
         """For the first of these folds, the first two and so on: the mean below which a new row is behind."""
         estimates, rule = self.estimates(), self._rule
         complete = np.flatnonzero((self.counts == self.n_folds) & ~np.isnan(estimates.means))
-        if len(complete) < min(rule.first_folds, 2):
+        if len(complete) < min(rule.first_folds, 2) or not self._long.all():
             return ()
-        leaders = self._scores[_best(complete, estimates.means, self._fit_ids, _LEADERS)]
+        leaders = self._scores[_best(complete, estimates.means, self._fit_ids, LEADERS)]
         counts = np.arange(1, self.n_folds)
         expected = (
             np.cumsum(leaders.mean(axis=0)[list(order[:-1])]) / counts + leaders[0].mean() - leaders.mean()

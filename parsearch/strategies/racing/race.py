@@ -21,6 +21,8 @@ _LAG_PER_SLOT = 4
 _REQUESTS_AT_ONCE = 8
 _BATCHES_PER_SLOT = 8
 _MIN_BATCHES_WITH_TIME_BUDGET = 256
+# A fold is short if it has less than this share of the most training rows, as in a time series.
+_SHORT_FOLD = 0.7
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class RaceConfig:
     #: From the slots that there are, the number to plan for, which stays fixed so that the race repeats.
     #: With None, results are used as they arrive.
     planned_slots: Callable[[int], int] | None
+    #: The training rows of each fold, where they may differ.
+    train_sizes: Sequence[int] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +71,11 @@ class Race(Strategy):
 
     def __init__(self, config: RaceConfig, rule: EliminationRule, depth_first: bool) -> None:
         self.config = config
-        self.fold_scores = FoldScores(len(config.folds), rule)
+        sizes = np.asarray(config.train_sizes)
+        self._short = np.flatnonzero(sizes < _SHORT_FOLD * sizes.max(initial=0)).tolist()
+        if self._short:
+            rule = replace(rule, first_folds=max(rule.first_folds, 2))
+        self.fold_scores = FoldScores(len(config.folds), rule, self._short)
         #: The candidate in each row of `fold_scores`.
         self.candidates: list[Candidate] = []
         self._first_folds = rule.first_folds
@@ -92,6 +100,16 @@ class Race(Strategy):
     def next_fold_count(self, batch: CandidateBatch, done: int) -> int:
         """How many folds a batch gets next, having had ``done``."""
         return ceil(done / 4)
+
+    def fold_order(self, turn: int = 0) -> list[int]:
+        """The positions of a new batch's folds, starting ``turn`` folds on.
+
+        Long and short folds rank candidates differently, so everyone gets them alternately, from both ends.
+        """
+        if not self._short:
+            return np.roll(np.arange(len(self.config.folds)), -turn).tolist()
+        rising = np.argsort(self.config.train_sizes, kind="stable")
+        return np.column_stack([rising[::-1], rising]).ravel()[: len(rising)].tolist()
 
     def enter(self, candidates: Sequence[Candidate], related: bool) -> range:
         self.candidates += candidates
@@ -220,7 +238,7 @@ class FixedRace(Race):
                 CandidateBatch(
                     number,
                     self.enter([candidate for at in part for candidate in groups[at]], related=False),
-                    range(len(self.config.folds)),
+                    self.fold_order(),
                 )
                 for number, part in enumerate(np.array_split(np.arange(len(groups)), count))
             )
