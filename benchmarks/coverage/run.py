@@ -1,4 +1,7 @@
-"""How honest the corrected score is: ``python -m benchmarks.coverage [--seeds 200]``."""
+"""How honest the corrected score is: ``python -m benchmarks.coverage [--seeds 200]``.
+
+Each candidate learns from one column of normal data, so the winner's true accuracy is known exactly.
+"""
 
 import argparse
 import statistics
@@ -7,16 +10,25 @@ from typing import Any
 from benchmarks.common.harness import describe_environment, markdown_table
 from benchmarks.common.resuming import once
 
-CANDIDATES = 200
 ROWS = 200
+SEARCHES = ("grid", "raced", "halving", "bayes")
+#: The mean and the spread of the columns' distances from chance, and the correlation of neighbouring columns.
+PROBLEMS = {
+    "noise": (0.0, 0.0, 0.0),
+    "smooth noise": (0.0, 0.0, 0.9),
+    "small differences": (0.6, 0.1, 0.0),
+    "large differences": (0.6, 0.3, 0.0),
+    "smooth differences": (0.6, 0.2, 0.9),
+}
 
 
-def noise_search(seed: int, scoring: str, distinct: int = CANDIDATES) -> Any:
-    """A fitted search on labels that are pure noise. Each candidate learns from one of `distinct` columns."""
+def searched_columns(kind: str, problem: str, columns: int, seed: int) -> tuple[Any, float]:
+    """A fitted search over the columns, and its winner's accuracy on new data."""
     import numpy as np
+    from scipy.stats import norm
     from sklearn.base import BaseEstimator, ClassifierMixin
 
-    from parsearch import GridSearchCV
+    import parsearch
 
     class NearerMean(ClassifierMixin, BaseEstimator):
         """Discriminant analysis of one column, without input checks, so that a fit takes microseconds."""
@@ -26,44 +38,61 @@ def noise_search(seed: int, scoring: str, distinct: int = CANDIDATES) -> Any:
 
         def fit(self, X: Any, y: Any) -> Any:
             self.classes_ = np.array([0, 1])
-            self.means_ = X[y == 0, self.column].mean(), X[y == 1, self.column].mean()
+            low, high = X[y == 0, self.column].mean(), X[y == 1, self.column].mean()
+            self.middle_, self.sign_ = (low + high) / 2, np.sign(high - low)
             return self
 
-        def decision_function(self, X: Any) -> Any:
-            return (X[:, self.column] - sum(self.means_) / 2) * (self.means_[1] - self.means_[0])
-
         def predict(self, X: Any) -> Any:
-            return (self.decision_function(X) > 0).astype(int)
+            return ((X[:, self.column] - self.middle_) * self.sign_ > 0).astype(int)
 
-    random = np.random.default_rng(seed)
-    X, y = random.normal(size=(ROWS, distinct)), random.permutation(ROWS) % 2
-    grid = {"column": [index % distinct for index in range(CANDIDATES)]}
-    return GridSearchCV(NearerMean(), grid, scoring=scoring, n_jobs=1, refit=False).fit(X, y)
+    random, (mean, spread, correlation) = np.random.default_rng(seed), PROBLEMS[problem]
+    draws = random.normal(size=(ROWS + 1, columns))
+    for column in range(1, columns):
+        draws[:, column] = correlation * draws[:, column - 1] + np.sqrt(1 - correlation**2) * draws[:, column]
+    shifts, y = mean + spread * draws[0], random.permutation(ROWS) % 2
+    X = draws[1:] + np.outer(2 * y - 1, shifts)
+    options = {"scoring": "accuracy", "n_jobs": 1}
+    grid = {"column": list(range(columns))}
+    if kind == "bayes":
+        space = {"column": (0, columns - 1)}
+        search = parsearch.BayesSearchCV(
+            NearerMean(), space, n_iter=columns // 2, random_state=seed, **options
+        )
+    elif kind == "halving":
+        search = parsearch.HalvingGridSearchCV(NearerMean(), grid, random_state=seed, **options)
+    else:
+        search = parsearch.GridSearchCV(NearerMean(), grid, race=kind == "raced", **options)
+    model = search.fit(X, y).best_estimator_
+    sides = shifts[model.column] + np.array([-1, 1]) * model.middle_
+    return search, float(norm.cdf(model.sign_ * sides).mean())
 
 
-def coverage(seeds: int, scoring: str, distinct: int) -> list[str]:
-    found = [
-        noise_search(seed, scoring, distinct).corrected_score(random_state=seed) for seed in range(seeds)
-    ]
+def coverage(kind: str, problem: str, columns: int, seeds: int) -> list[str]:
+    found = []
+    for seed in range(seeds):
+        search, truth = searched_columns(kind, problem, columns, seed)
+        found.append((search.corrected_score(random_state=seed), truth))
     return [
-        f"{scoring}, {distinct} distinct",
-        f"{statistics.mean(each.best_score for each in found):.3f}",
-        f"{statistics.mean(each.best_score > 0.5 for each in found):.1%}",
-        f"{statistics.mean(each.estimate for each in found):.3f}",
-        f"{statistics.mean(each.low <= 0.5 <= each.high for each in found):.1%}",
+        kind,
+        problem,
+        f"{statistics.mean(truth for _, truth in found):.3f}",
+        f"{statistics.mean(each.best_score for each, _ in found):.3f}",
+        f"{statistics.mean(each.estimate for each, _ in found):.3f}",
+        f"{statistics.mean(each.low <= truth <= each.high for each, truth in found):.1%}",
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
-    parser.add_argument("--scoring", nargs="+", default=["accuracy"])
-    parser.add_argument("--distinct", type=int, nargs="+", default=[CANDIDATES, 10])
+    parser.add_argument("--columns", type=int, default=60, help="A Bayesian search tries half of them.")
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=SEARCHES)
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     options = parser.parse_args()
     rows = [
-        once(coverage, options.seeds, scoring, count)
-        for scoring in options.scoring
-        for count in options.distinct
+        once(coverage, kind, problem, options.columns, options.seeds)
+        for kind in options.searches
+        for problem in options.problems
     ]
-    header = ["200 candidates", "best score", "above chance", "corrected", "covers chance"]
+    header = ["search", "problem", "true accuracy", "best score", "corrected", "interval covers the truth"]
     print(markdown_table(header, rows), describe_environment(), sep="\n\n")

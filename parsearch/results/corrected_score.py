@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
 from parsearch.core.records import Array
 from parsearch.metrics.bootstrap import ScoreResamples, percentile_interval
@@ -20,9 +20,10 @@ from parsearch.tracking.predictions import methods_of
 
 # Over resamples, a score on the rows left out has e - 1 times the variance of a score on all rows.
 _LEFT_OUT_SPREAD = math.sqrt(math.e - 1)
-# Each row also trains the models that test the others. So luck sets candidates apart with between once and
-# twice the variance that resampling their predictions shows.
-_SHARED_TRAINING = 1.5
+# Each row also trains the models that test the others. So luck sets candidates apart with up to twice the
+# variance that resampling their predictions shows, and one candidate's error is a little larger too.
+_SHARED_TRAINING_APART = 2.0
+_SHARED_TRAINING_ERROR = 1.05
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class CorrectedScore:
     confidence : float
         The interval's level.
     candidates : int
-        How many finished, and so competed.
+        How many competed: all that were tried, but for those that failed or ran out of time.
     resampled : "rows", "groups" or "folds"
         What was drawn. A scorer that needs the model itself leaves only the folds, which is coarser.
     """
@@ -59,12 +60,13 @@ class CorrectedScore:
 
 
 def by_rows(
-    scorer: OutOfFoldScorer, candidates: Sequence[int], units: Array
+    scorer: OutOfFoldScorer, candidates: Sequence[int], units: Array, dropped: Sequence[int] = ()
 ) -> Iterator[tuple[int, ScoreResamples]]:
     """Each candidate's scoring of resamples, on the scale of its mean over folds."""
     tested = scorer.tested
     each_fold = sparse.eye_array(len(tested.folds), format="csr")
-    for candidate, method, response in tested.of(candidates, methods_of(scorer.scorer), scorer.labels):
+    responses = tested.of([*candidates, *dropped], methods_of(scorer.scorer), scorer.labels, set(dropped))
+    for candidate, method, response in responses:
         summed, (resampled, by_fold) = scorer.over(method, response, units, tested.fold_of)
         # A pooled R² or F1 is not the mean of the folds' own, and the search chose by that mean.
         shift = np.nan_to_num(by_fold(each_fold).mean() - resampled(np.ones((1, units.max() + 1)))[0])
@@ -77,10 +79,12 @@ def _shifted(scores: ScoreResamples, shift: float, ceiling: float) -> ScoreResam
 
 
 def by_folds(table: Array, candidates: Sequence[int]) -> Iterator[tuple[int, ScoreResamples]]:
+    """``table`` has a row of scores for each of ``candidates``."""
+
     def mean_of(scores: Array) -> ScoreResamples:
         return lambda draws: draws @ scores / draws.sum(axis=1)
 
-    return ((candidate, mean_of(table[candidate])) for candidate in candidates)
+    return zip(candidates, map(mean_of, table), strict=True)
 
 
 class ResampledWinners:
@@ -110,8 +114,15 @@ class ResampledWinners:
             self._leaders[candidate] = noise
             self._leaders = {each: self._leaders[each] for each in np.unique(self._winner[self._winner >= 0])}
 
-    def interval(self, confidence: float) -> tuple[float, float, float]:
-        """The estimate and its bounds."""
+    @property
+    def entered(self) -> int:
+        return len(self._means)
+
+    def interval(self, confidence: float, ceiling: float = np.inf) -> tuple[float, float, float]:
+        """The estimate and its bounds.
+
+        ``ceiling`` is the winner's own score, if a candidate that the search dropped may prove better.
+        """
         scores = self._left_out[np.isfinite(self._left_out) & (self._draws == 0).any(axis=1)]
         if len(scores) < len(self._draws) / 4:
             raise ValueError(
@@ -119,27 +130,33 @@ class ResampledWinners:
             )
         estimate = float(scores.mean())
         offsets = percentile_interval(scores, confidence) - estimate
-        low, high = offsets * self._narrowing(scores.std() / _LEFT_OUT_SPREAD) / _LEFT_OUT_SPREAD
+        low, high = offsets * _SHARED_TRAINING_ERROR * self._widening(confidence) / _LEFT_OUT_SPREAD
+        # Only the lower side narrows: the search's one winner may well be better than the average winner.
+        low *= self._narrowing(scores.std() / _LEFT_OUT_SPREAD)
+        estimate = min(estimate, ceiling)
         return estimate, estimate + min(float(low), 0), estimate + max(float(high), 0)
+
+    def _widening(self, confidence: float) -> float:
+        """Student's allowance for a spread that is estimated from few groups or folds."""
+        units, level = self._draws.shape[1], (1 + confidence) / 2
+        return float(stats.t.ppf(level, units - 1) / stats.norm.ppf(level)) * math.sqrt(units / (units - 1))
 
     def _narrowing(self, single: float) -> float:
         """The share of one candidate's error, ``single``, that the estimate has.
 
-        The estimate averages over winners, whose errors partly cancel. In simulation its own error is the
-        geometric mean of one winner's and that of their average. The rest counts as far as the candidates
-        truly differ, because only then does it matter which of them won.
+        The estimate averages over winners, whose errors partly cancel. In simulation its own error lies
+        between one winner's and that of their average, nearer the latter. The rest counts as far as the
+        candidates truly differ, because only then does it matter which of them won.
         """
         average = sum(noise * np.mean(self._winner == each) for each, noise in self._leaders.items())
-        own = min(np.std(average) / single, 1) if single else 1
+        own = min(np.std(average) / single, 1) ** 1.5 if single else 1
         mean, mean_square = self._noise / len(self._means)
         apart = np.var(self._means)
-        real = max(1 - _SHARED_TRAINING * np.mean(mean_square - mean**2) / apart, 0) if apart else 0
+        real = max(1 - _SHARED_TRAINING_APART * np.mean(mean_square - mean**2) / apart, 0) if apart else 0
         return math.sqrt(own + (1 - own) * real)
 
 
-def corrected(
-    candidates: Iterable[tuple[int, ScoreResamples]], draws: Array, confidence: float
-) -> tuple[float, float, float]:
+def resampled_winners(candidates: Iterable[tuple[int, ScoreResamples]], draws: Array) -> ResampledWinners:
     winners = ResampledWinners(draws)
     with warnings.catch_warnings():
         warnings.simplefilter(
@@ -147,4 +164,4 @@ def corrected(
         )  # Some resamples lack a class. The search has warned of its own folds.
         for candidate, scores in candidates:
             winners.enter(candidate, scores)
-    return winners.interval(confidence)
+    return winners

@@ -1,24 +1,28 @@
 """A fitted search's predictions of its test rows: those that it kept, and the others computed again."""
 
-from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
+from sklearn.model_selection import BaseCrossValidator
 
 from parsearch._compat.sklearn import count_rows
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
-from parsearch.core.records import Array, Fold, Outcome, Request, ReturnOptions
+from parsearch.core.records import Array, Candidate, Fold, Outcome, Request, ReturnOptions
+from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.metrics.labels import code_type, column_of, labels_of
+from parsearch.metrics.replay import all_columns
 from parsearch.planning.job import Job
 from parsearch.planning.planner import chunks
 from parsearch.results.search_result import SearchResult
+from parsearch.runtime.random_states import RandomStates, replaying
 from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
@@ -74,6 +78,8 @@ class FitInputs:
     settings: Settings
     #: Whether there were arguments besides X and y.
     has_params: bool
+    #: Gives the splitter of a round of halving.
+    splitter_of: Callable[[int], BaseCrossValidator]
 
     @property
     def job(self) -> Job:
@@ -93,6 +99,11 @@ def keep_predictions(returns: ReturnOptions, job: Job, refit: object, planned_fi
 
 class PredictionStore:
     """What a search remembers of its fits. Of this, only the confusion matrices go into a pickle."""
+
+    #: For each round of folds, what its splitter drew from.
+    random_states: Sequence[RandomStates] = ()
+    #: X, y and the further arguments of ``fit``, after `keep_data`.
+    data: tuple[Any, Any, Mapping[str, Any]] | None = None
 
     def __init__(self, session: Session, groups: ArrayLike | None) -> None:
         """Listen to a session, whose requests ask for `keep_predictions`. Call `conclude` at its end."""
@@ -132,6 +143,11 @@ class PredictionStore:
         else:
             self.outputs = Outputs()
 
+    def keep_data(self, job: Job, params: Mapping[str, Any]) -> None:
+        """Hold a copy of small data, so that dropped candidates can get their other folds later."""
+        if not isinstance(job.X, RemoteData) and size_of((job.X, job.y)) <= KEPT_BYTES:
+            self.data = copy(job.X), copy(job.y), params
+
     @property
     def classified(self) -> bool:
         """Whether the workers can count and keep these labels."""
@@ -139,7 +155,7 @@ class PredictionStore:
 
     def __getstate__(self) -> dict[str, object]:
         # A saved model should neither carry its training targets nor grow with their number.
-        return {**vars(self), "outputs": Outputs(), "folds": (), "truth": None}
+        return {**vars(self), "outputs": Outputs(), "folds": (), "truth": None, "data": None}
 
     def check(self, inputs: FitInputs) -> None:
         job = inputs.job
@@ -151,8 +167,8 @@ class PredictionStore:
 
 
 class _Collecting(Exhaustive):
-    def __init__(self, request: Request, outputs: Outputs) -> None:
-        super().__init__(request)
+    def __init__(self, requests: Sequence[Request], outputs: Outputs) -> None:
+        super().__init__(*requests)
         self._outputs = outputs
 
     def observe(self, outcome: Outcome) -> None:
@@ -164,9 +180,14 @@ class Predictions:
 
     def __init__(self, result: SearchResult, round_number: int, inputs: FitInputs | None) -> None:
         """Without ``inputs``, only predictions that were kept can be read."""
-        self._params = result.params
-        self._estimator = result.require_details().estimator
-        self._store = result.require_details().predictions
+        details = result.require_details()
+        self._result, self._round = result, round_number
+        self._estimator, self._store = details.estimator, details.predictions
+        #: Halving's resource, with which candidates of earlier rounds are fitted too.
+        self._resource: dict[str, int] = {}
+        if details.resource is not None:
+            first = int(np.argmax(result.rounds == round_number))
+            self._resource[details.resource] = result.params[first][details.resource]
         self._ids = range(round_number * result.n_splits, (round_number + 1) * result.n_splits)
         self.folds = list(self._store.folds[self._ids.start : self._ids.stop])
         self._session: Session | None = None
@@ -177,8 +198,9 @@ class Predictions:
             truth = truth or Truth.of(inputs.job, built.split_params.get("groups"))
             kept = ((fold.train_rows(self._store.n_rows), fold.test) for fold in self.folds)
             self._session = Session(inputs.job, inputs.settings)
-            # A copy, so that splitting again does not move the splitter's random state.
-            self._session.add_folds(kept if self.folds else built.splits(deepcopy(built.splitter)))
+            splitter, states = inputs.splitter_of(round_number), self._store.random_states
+            with replaying(splitter, states[round_number] if states else {}):
+                self._session.add_folds(kept if self.folds else built.splits(splitter))
             self.folds = self._session.folds
             if len(self.folds) != result.n_splits:
                 raise ValueError(
@@ -200,11 +222,16 @@ class Predictions:
         return labels_of(self.truth.y) if is_classifier(model) else None
 
     def of(
-        self, candidates: Sequence[int], methods: Sequence[str], labels: Array | None
+        self,
+        candidates: Sequence[int],
+        methods: Sequence[str],
+        labels: Array | None,
+        may_fail: Collection[int] = (),
     ) -> Iterator[tuple[int, str, Array]]:
         """Each candidate, in any order, with the first of ``methods`` that it has, and its response.
 
         A classifier, whose ``labels`` are given, predicts label codes, and of two labels scores the second.
+        Those in ``may_fail`` are left out if a fit fails.
         """
         names = [LABELS if method == "predict" and labels is not None else method for method in methods]
         missing = []
@@ -218,30 +245,64 @@ class Predictions:
                 yield found
         if not missing:
             return
-        if self._session is None:
-            raise NotKeptError
-        session, folds = self._session, range(len(self.folds))
+        session, folds = self._require_session(), range(len(self.folds))
         width = 8 * max(self.actual.size, 1 if labels is None else len(labels) * len(self.rows))
         returns = KeepPredictions(scores=False, methods=tuple(methods), room=2**32 - 1)
         with session:
             for batch in chunks(missing, max(WORKING_BYTES // (2 * width), 1)):
-                asked = [session.add_candidate(self._params[candidate]) for candidate in batch]
-                outputs = Outputs(limit=2**62)
-                session.work.asked += len(batch) * len(folds)
-                session.run(_Collecting(Request(asked, folds, returns), outputs))
-                for candidate, stand_in in zip(batch, asked, strict=True):
+                outputs, wanted, stand_ins = Outputs(limit=2**62), {}, []
+                for candidate in batch:
+                    stand_ins.append(stand_in := session.add_candidate(self._params(candidate)))
+                    name = names[min(self._first_offered(candidate, methods), len(names) - 1)]
+                    kept = self._store.outputs.by_fold(candidate, name)
+                    wanted[stand_in] = tuple(fold for fold in folds if self._ids[fold] not in kept)
+                    for fold in set(folds).difference(wanted[stand_in]):
+                        outputs.add(Outcome(stand_in.index, fold, responses={name: kept[self._ids[fold]]}))
+                session.run(_Collecting(self._requests(wanted, returns), outputs))
+                for candidate, stand_in in zip(batch, stand_ins, strict=True):
                     found = self._read(outputs, stand_in.index, names, folds, labels)
-                    if found is None:
+                    if found is not None:
+                        yield candidate, *found[1:]
+                    elif candidate not in may_fail:
+                        cause = next(iter(session.history.fit_errors.values()), "")
                         raise ValueError(
-                            f"{self._params[candidate]} gives no {methods[0]} for these targets."
+                            f"{self._params(candidate)} gives no {methods[0]} for these targets. {cause}"
                         )
-                    yield candidate, *found[1:]
+
+    def _params(self, candidate: int) -> Mapping[str, Any]:
+        return {**self._result.params[candidate], **self._resource}
+
+    def _require_session(self) -> Session:
+        if self._session is None:
+            raise NotKeptError
+        return self._session
+
+    def _requests(self, wanted: Mapping[Candidate, tuple[int, ...]], returns: ReturnOptions) -> list[Request]:
+        """Candidates that lack the same folds are asked for together, so that they share fits."""
+        groups: dict[tuple[int, ...], list[Candidate]] = {}
+        for candidate, folds in wanted.items():
+            groups.setdefault(folds, []).append(candidate)
+        self._require_session().work.asked += sum(map(len, wanted.values()))
+        return [Request(candidates, folds, returns) for folds, candidates in groups.items()]
+
+    def scores(self, candidates: Sequence[int], metric: str) -> Array:
+        """These candidates' scores on each of the round's folds, with the missing ones computed."""
+        session, scores = self._require_session(), self._result.scores(metric)[list(candidates)]
+        scores[self._result.rounds[list(candidates)] != self._round] = np.nan
+        wanted = {
+            session.add_candidate(self._params(candidate)): tuple(np.flatnonzero(np.isnan(row)).tolist())
+            for candidate, row in zip(candidates, scores, strict=True)
+        }
+        with session:
+            session.run(Exhaustive(*self._requests(wanted, ReturnOptions())))
+        computed = session.history.table(session.history.column(f"test_{metric}"), *scores.shape)
+        return np.where(np.isnan(scores), computed, scores)
 
     def _first_offered(self, candidate: int, methods: Sequence[str]) -> int:
         """The position of the first of ``methods`` that a candidate has."""
         if len(methods) == 1:
             return 0
-        model = specs.configure(self._estimator, self._params[candidate])
+        model = specs.configure(self._estimator, self._params(candidate))
         return next((at for at, method in enumerate(methods) if hasattr(model, method)), len(methods))
 
     def _read(
@@ -261,10 +322,19 @@ class Predictions:
         return None
 
 
-def out_of_fold(result: SearchResult, candidate: int, inputs: FitInputs | None = None) -> OutOfFold:
+def out_of_fold(
+    result: SearchResult, candidate: int, inputs: FitInputs | None = None, method: str = "predict"
+) -> OutOfFold:
+    """As in scikit-learn, probabilities have a column for each class, and two classes one decision value."""
+    model = specs.configure(result.require_details().estimator, result.params[candidate])
+    if method != "predict" and not (is_classifier(model) and hasattr(model, method)):
+        raise ValueError(f"{type(specs.last_step(model)).__name__} has no {method}.")
     tested = Predictions(result, result.rounds[candidate], inputs)
-    labels = tested.labels(specs.configure(result.require_details().estimator, result.params[candidate]))
-    ((_, _, predicted),) = tested.of([candidate], ["predict"], labels)
+    labels = tested.labels(model)
+    ((_, _, predicted),) = tested.of([candidate], [method], labels)
+    if method == "predict_proba":
+        predicted = all_columns(predicted)
+    elif method == "predict" and labels is not None:
+        predicted = labels[predicted]
     order = np.argsort(tested.rows, kind="stable")
-    predicted = predicted if labels is None else labels[predicted]
     return OutOfFold(tested.rows[order], tested.actual[order], predicted[order])

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from parsearch.core import specs
+from parsearch.core.keys import Describer
 from parsearch.core.protocols import Estimator, Scorer
 from parsearch.core.records import Array
 from parsearch.metrics.bootstrap import draw_resamples
@@ -26,6 +27,7 @@ class RankedCandidates:
     """The candidates that finished, best first, and how they were scored."""
 
     result: SearchResult
+    metric: str
     ranked: Array
     #: By candidate and fold.
     scores: Array
@@ -41,7 +43,21 @@ class RankedCandidates:
         metric, details = metric_among(result.history.metrics, metric), result.require_details()
         ranked = require_any(result.ranked(metric), metric)
         best = specs.configure(details.estimator, result.params[ranked[0]])
-        return cls(result, ranked, result.scores(metric), best, metric_scorer(details.scorers[metric], best))
+        return cls(
+            result, metric, ranked, result.scores(metric), best, metric_scorer(details.scorers[metric], best)
+        )
+
+    def dropped(self) -> list[int]:
+        """Those that lost on part of the data, in a race or in an earlier round of halving."""
+        result, describe = self.result, Describer()
+        resource, last = result.require_details().resource, result.rounds[self.ranked[0]]
+        sound = (np.isfinite(self.scores) == result.ran).all(axis=1)
+        dropped = [each for each in sorted(result.raced_out) if sound[each]]
+        if last:
+            keys = [describe({k: v for k, v in params.items() if k != resource}) for params in result.params]
+            latest = {keys[each]: int(each) for each in np.flatnonzero(result.rounds <= last)}
+            dropped += [each for each in latest.values() if result.rounds[each] < last and sound[each]]
+        return dropped
 
     def predictions(self, inputs: FitInputs | None) -> Predictions:
         return Predictions(self.result, self.result.rounds[self.ranked[0]], inputs)

@@ -35,6 +35,8 @@ class SearchDetails:
     scoring: object
     scorers: Mapping[str, Scorer]
     predictions: "PredictionStore"
+    #: The parameter that halving raises from round to round, unless it raises the number of rows.
+    resource: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

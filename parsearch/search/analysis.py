@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from parsearch._compat.sklearn import Interval, validate_parameter_constraints
+from parsearch._compat.sklearn import Interval, StrOptions, validate_parameter_constraints
 from parsearch.core import specs
 from parsearch.core.history import History
 from parsearch.core.protocols import Estimator
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 _FRACTION = [Interval(Real, 0, 1, closed="neither")]
 _CONSTRAINTS = {
     "confidence": _FRACTION,
+    "method": [StrOptions({"predict", "predict_proba", "decision_function"})],
     "alpha": _FRACTION,
     "n_resamples": [Interval(Integral, 20, 5000, closed="both")],
     "max_members": [Interval(Integral, 1, None, closed="left")],
@@ -64,6 +66,7 @@ class AnalysisMixin:
         scorers = self.scorer_
         if not isinstance(scorers, dict):
             scorers = dict.fromkeys(self.history_.metrics, scorers)
+        resource = getattr(self, "resource", None) if "iter" in columns else None
         return SearchResult(
             self.history_,
             columns["params"],
@@ -76,16 +79,31 @@ class AnalysisMixin:
             winner=first_row + int(self.best_index_) if hasattr(self, "best_index_") else None,
             first_row=first_row,
             work=self.work_,
-            details=SearchDetails(type(self).__name__, self.estimator, self.scoring, scorers, self._memory),
+            details=SearchDetails(
+                type(self).__name__,
+                self.estimator,
+                self.scoring,
+                scorers,
+                self._memory,
+                resource=None if resource == "n_samples" else resource,
+            ),
         )
 
-    def _fit_inputs(self, X: Any, y: Any, params: Mapping[str, Any]) -> FitInputs | None:
+    def _fit_inputs(
+        self, X: Any, y: Any, params: Mapping[str, Any], error_score: float | str = "raise"
+    ) -> FitInputs | None:
         if X is None:
             return None
         # Its own cv may be a spent generator.
-        built = specs.replaced(self, cv=self._checked_cv_orig, error_score="raise")._build_job(X, y, params)
+        built = specs.replaced(self, cv=self._checked_cv_orig, error_score=error_score)._build_job(
+            X, y, params
+        )
         settings = replace(Settings.of(self).silent(), journal=None, time_budget=None)
-        return FitInputs(built, settings, has_params=bool(params))
+        return FitInputs(built, settings, bool(params), partial(self._splitter_of, built.splitter))
+
+    def _splitter_of(self, splitter: BaseCrossValidator, round_number: int) -> Any:
+        """What splits the rows in a round. Halving samples them."""
+        return splitter
 
     @property
     def labels_(self) -> Array:
@@ -115,7 +133,13 @@ class AnalysisMixin:
             raise AttributeError(f"{error} Call out_of_fold(X=X, y=y).") from None
 
     def out_of_fold(
-        self, candidate: int | None = None, X: Any = None, y: Any = None, **params: Any
+        self,
+        candidate: int | None = None,
+        X: Any = None,
+        y: Any = None,
+        *,
+        method: str = "predict",
+        **params: Any,
     ) -> OutOfFold:
         """One candidate's predictions of the rows that it was tested on.
 
@@ -125,14 +149,17 @@ class AnalysisMixin:
             A row of ``cv_results_``. None is the winner.
         X, y, **params
             As given to ``fit``. They are needed only for predictions that were not kept.
+        method : "predict", "predict_proba" or "decision_function", default="predict"
+            What to give as ``predicted``. Probabilities have a column for each class in ``labels_``.
 
         Returns
         -------
         OutOfFold
             ``rows``, ``actual`` and ``predicted``, in the order of the rows.
         """
+        validate_parameter_constraints(_CONSTRAINTS, locals(), "out_of_fold")
         result = self._search_result()
-        return out_of_fold(result, _candidate(result, candidate), self._fit_inputs(X, y, params))
+        return out_of_fold(result, _candidate(result, candidate), self._fit_inputs(X, y, params), method)
 
     def confusion_matrix(
         self, candidate: int | None = None, X: Any = None, y: Any = None, **params: Any
@@ -169,7 +196,8 @@ class AnalysisMixin:
     ) -> corrected_score.CorrectedScore:
         """Estimate the winner's score on new data, without the optimism of ``best_score_``.
 
-        It bootstraps the out-of-fold predictions of the candidates that finished.
+        It bootstraps the out-of-fold predictions of all candidates. Those that a race or halving dropped
+        first get the folds that they lack, which can take a few times as long as the search did.
 
         Parameters
         ----------
@@ -194,19 +222,26 @@ class AnalysisMixin:
             RankedCandidates.of(self._search_result(), metric),
             check_random_state(random_state),
         )
-        inputs = None if candidates.scorer is None else self._fit_inputs(X, y, params)
-        measure, ranked = candidates.measure(inputs), candidates.ranked.tolist()
+        ranked, dropped = candidates.ranked.tolist(), candidates.dropped()
+        if dropped and X is None and self._memory.data is not None:
+            X, y, params = self._memory.data  # type: ignore[assignment]
+        needed = dropped or candidates.scorer is not None
+        inputs = self._fit_inputs(X, y, params, error_score=np.nan) if needed else None
+        measure = candidates.measure(inputs)
         resampled: Any
         if measure is None:
-            resampled, count = "folds", candidates.scores.shape[1]
-            scorings = corrected_score.by_folds(candidates.scores, ranked)
+            resampled, table = "folds", candidates.scores[ranked]
+            if dropped:
+                table = np.vstack([table, candidates.predictions(inputs).scores(dropped, candidates.metric)])
+            scorings, count = corrected_score.by_folds(table, ranked + dropped), table.shape[1]
         else:
             units = measure.units(random)
             resampled, count = "rows" if measure.tested.truth.groups is None else "groups", units.max() + 1
-            scorings = corrected_score.by_rows(measure, ranked, units)
-        bounds = corrected_score.corrected(scorings, draw_resamples(count, n_resamples, random), confidence)
+            scorings = corrected_score.by_rows(measure, ranked, units, dropped)
+        winners = corrected_score.resampled_winners(scorings, draw_resamples(count, n_resamples, random))
         best = float(candidates.scores[ranked[0]].mean())
-        return corrected_score.CorrectedScore(*bounds, best, confidence, len(ranked), resampled)
+        bounds = winners.interval(confidence, ceiling=best if dropped else np.inf)
+        return corrected_score.CorrectedScore(*bounds, best, confidence, winners.entered, resampled)
 
     def compare(
         self,

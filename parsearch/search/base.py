@@ -132,7 +132,9 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         job = self._build_job(X, y, params)
         finished: Finished | None = self.__dict__.pop("_finished", None)
         if finished is None:
-            self._run(self._start(job, Settings.of(self)))
+            self._run(run := self._start(job, Settings.of(self)))
+            if run.raced_out or any(run.extra.get("iter", ())):
+                run.predictions.keep_data(job.job, params)
         else:
             self._refit_finished(job, finished)
         return self

@@ -70,11 +70,7 @@ class _Halving(Search):
             )
         candidates = run.draw(planned)
         rounds = self._schedule(len(candidates)).rounds
-        shares = [each.n_resources / self._n_samples_orig for each in rounds]
-        folds = [
-            run.add_folds(_Subsampled(run.job.splitter, share, self.random_state) if by_rows else None)
-            for share in shares
-        ]
+        folds = [run.add_folds(self._splitter_of(run.job.splitter, each.number)) for each in rounds]
         run.expect(sum(each.n_candidates for each in rounds) * run.job.n_splits)
         task = task.begin("search", len(rounds), sequential=True)
 
@@ -95,6 +91,13 @@ class _Halving(Search):
             return run.checked_results()[f"mean_test_{run.result().metric}"][request.candidates[0].index :]
 
         return Halving(rounds, candidates, start, means)
+
+    def _splitter_of(self, splitter: BaseCrossValidator, round_number: int) -> Any:
+        if self.resource != "n_samples":
+            return splitter
+        return _Subsampled(
+            splitter, self.n_resources_[round_number] / self._n_samples_orig, self.random_state
+        )
 
     def _schedule(self, n_candidates: int) -> Schedule:
         """Work out the rounds, and set the attributes that describe them."""

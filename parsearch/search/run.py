@@ -1,17 +1,18 @@
 """The state of a search between its start and its result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from sklearn.model_selection import BaseCrossValidator
 
 from parsearch._compat.sklearn import report_fit_failures
-from parsearch.core.records import Request, ReturnOptions
+from parsearch.core.records import Array, Request, ReturnOptions
 from parsearch.core.strategy import Strategy
 from parsearch.results.out_of_fold import PredictionStore, keep_predictions
 from parsearch.results.search_result import SearchResult
+from parsearch.runtime.random_states import recording
 from parsearch.runtime.search_job import SearchJob
 from parsearch.runtime.session import Session, check_size
 from parsearch.runtime.settings import Settings
@@ -64,7 +65,14 @@ class SearchRun:
 
     def add_folds(self, splitter: BaseCrossValidator | None = None) -> range:
         """Split the rows, with the search's own splitter unless one is given."""
-        folds = self.session.add_folds(self.job.splits(splitter))
+        states: dict[int, Any] = {}
+        self.predictions.random_states = (*self.predictions.random_states, states)
+
+        def splits() -> Iterator[tuple[Array, Array]]:  # Lazy, because a journal sets the global state first.
+            with recording(splitter or self.job.splitter, states):
+                yield from self.job.splits(splitter)
+
+        folds = self.session.add_folds(splits())
         if len(folds) != self.job.n_splits:
             raise ValueError(
                 "cv.split and cv.get_n_splits return inconsistent results. "

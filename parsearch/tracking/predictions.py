@@ -103,9 +103,12 @@ class Outputs:
                 records = self._records.setdefault(method, {}).setdefault(outcome.candidate, bytearray())
                 records += _HEADER.pack(outcome.fold, len(output)) + output
 
+    def by_fold(self, candidate: int, method: str) -> dict[int, bytearray]:
+        return dict(_parts(self._records.get(method, {}).get(candidate, bytearray())))
+
     def joined(self, candidate: int, method: str, folds: Sequence[int]) -> bytes | None:
         """The output on these folds in turn, if all of it is here."""
-        parts = dict(_parts(self._records.get(method, {}).get(candidate, bytearray())))
+        parts = self.by_fold(candidate, method)
         return b"".join(parts[fold] for fold in folds) if all(fold in parts for fold in folds) else None
 
 

@@ -57,7 +57,12 @@ def test_a_pickle_gives_what_it_gave(name, observed):
     folder, errors = observed
     assert (folder / f"{name}.json").exists(), errors
     found = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
-    assert_holds(found, EXPECTED[name]["gives"], name)
+    expected = dict(EXPECTED[name]["gives"])
+    if name.startswith("search"):  # 0.1.0 left dropped candidates out of this, and had another interval.
+        now, then = found["corrected"], expected.pop("corrected")
+        assert now["low"] <= then["estimate"] <= now["high"]
+        assert now["best_score"] == pytest.approx(then["best_score"])
+    assert_holds(found, expected, name)
 
 
 def test_every_name_in_the_pickles_is_found_whatever_the_libraries():

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks.coverage.run import noise_search
+from benchmarks.coverage.run import searched_columns
 from parsearch import GridSearchCV, HalvingGridSearchCV, Holdout
 from parsearch.core.records import Outcome
 from parsearch.results import out_of_fold
@@ -93,7 +93,7 @@ def test_stored_predictions_give_the_scores_of_the_search(classes, names, weight
 
 
 def test_on_noise_the_best_score_is_above_chance_and_the_corrected_one_is_not():
-    found = [noise_search(seed, "accuracy").corrected_score() for seed in range(8)]
+    found = [searched_columns("grid", "noise", 200, seed)[0].corrected_score() for seed in range(8)]
     assert min(each.best_score for each in found) > 0.55
     assert np.mean([each.estimate for each in found]) == pytest.approx(0.5, abs=0.03)
     assert sum(each.low < 0.5 < each.high < each.low + 0.2 for each in found) >= 6
@@ -121,16 +121,58 @@ def test_predictions_that_were_not_kept_are_computed_again(cv, monkeypatch):
         kept.corrected_score(X, y[::-1])
 
 
-def test_only_finished_candidates_compete():
+def test_all_but_failed_candidates_compete():
     search = searched(grid={"max_depth": [-1, 2, 3]}, error_score=0.99, refit=False)
     assert search.corrected_score().candidates == 2
     assert set(search.compare().index) == {1, 2}
     halving = HalvingGridSearchCV(TREE, DEPTHS, cv=3, random_state=0, n_jobs=1).fit(X, y)
-    assert halving.corrected_score(X, y).candidates == halving.n_candidates_[-1]
+    assert halving.corrected_score(X, y).candidates == halving.n_candidates_[0]
     assert halving.ensemble(X, y).score(X, y) > 0.6
     assert searched(scoring=lambda model, X, y: model.score(X, y)).corrected_score().resampled == "folds"
     with pytest.raises(NotFittedError):
         GridSearchCV(TREE, DEPTHS).compare()
+
+
+def own_score(model, X, y):
+    return model.score(X, y)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", own_score])
+def test_a_race_does_not_change_the_corrected_score(scoring):
+    grid = {"min_samples_leaf": [1, 5, 10, 20, 55, 100]}
+    whole, raced = (searched(grid=grid, scoring=scoring, cv=6, race=race) for race in (False, True))
+    assert raced.work_.raced_out and raced.best_params_ == whole.best_params_
+    assert raced.corrected_score() == whole.corrected_score()
+    loaded = pickle.loads(pickle.dumps(raced))
+    assert loaded.corrected_score(X, y) == whole.corrected_score()
+    with pytest.raises(ValueError, match="Pass X and y"):
+        loaded.corrected_score()
+
+
+@pytest.mark.parametrize("seed", [0, None, np.random.RandomState(0)])
+@pytest.mark.parametrize(
+    "resource", [None, {}, {"resource": "max_leaf_nodes", "min_resources": 2, "max_resources": 9}]
+)
+def test_a_pickle_computes_predictions_on_the_rows_that_the_search_drew(seed, resource):
+    if resource is None:
+        live = searched(cv=model_selection.KFold(3, shuffle=True, random_state=seed))
+    else:
+        options = {"min_resources": 30, "random_state": seed, "n_jobs": 1, **resource}
+        live = HalvingGridSearchCV(TREE, DEPTHS, cv=3, **options).fit(X, y)
+    loaded, state = pickle.loads(pickle.dumps(live)), np.random.get_state()
+    np.testing.assert_equal(loaded.out_of_fold(None, X, y), live.out_of_fold())
+    assert np.array_equal(np.random.get_state()[1], state[1])
+    assert loaded.corrected_score(X, y) == live.corrected_score()
+
+
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
+@pytest.mark.parametrize("data", [(X, y), load_iris(return_X_y=True)])
+def test_out_of_fold_gives_other_responses_on_request(method, data):
+    search = searched(LogisticRegression(), {"C": [0.1]}, data, cv=3)
+    expected = model_selection.cross_val_predict(search.best_estimator_, *data, cv=3, method=method)
+    assert search.out_of_fold(None, *data, method=method).predicted == pytest.approx(expected)
+    with pytest.raises(ValueError, match="SVC has no predict_proba"):
+        searched(SVC(), {}, cv=2).out_of_fold(method="predict_proba")
 
 
 def test_a_resumed_search_gives_the_same_answers(tmp_path):
