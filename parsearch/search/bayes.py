@@ -21,7 +21,7 @@ from parsearch.search.continuing import Continuation
 from parsearch.search.racing import race_config
 from parsearch.search.run import SearchRun
 from parsearch.spaces.parsing import estimator_values, read_spaces, with_starts
-from parsearch.spaces.space import Space
+from parsearch.spaces.space import Space, count_proposals
 from parsearch.strategies.bayes.improvement import ExpectedImprovement
 from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
 from parsearch.strategies.bayes.strategy import AGGRESSIVE_RULE, BayesStrategy, Trial
@@ -144,8 +144,7 @@ class BayesSearchCV(Search):
     @property
     def total_iterations(self) -> int:
         """The most proposals that ``fit`` will make."""
-        quotas = [space.quota for space in read_spaces(self.search_spaces)]
-        return sum(filter(None, quotas)) + self.n_iter * (None in quotas)
+        return count_proposals(read_spaces(self.search_spaces), self.n_iter)
 
     @property
     def optimizer_results_(self) -> list[Any]:

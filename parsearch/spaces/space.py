@@ -86,3 +86,9 @@ class Space:
         points = np.tile(point, (len(positions), 1))
         points[:, shared_axis.axis] = axis.snap(np.clip(positions, 0, 1))
         return [(each, {**params, name: axis.value(each[shared_axis.axis])}) for each in points]
+
+
+def count_proposals(spaces: Sequence[Space], n_iter: int) -> int:
+    """The most proposals in all, if the spaces without a quota share ``n_iter``."""
+    quotas = [space.quota for space in spaces]
+    return sum(filter(None, quotas)) + n_iter * (None in quotas)

@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
 from parsearch import BayesSearchCV, Categorical, Integer, RandomizedSearchCV, Real
+from parsearch.runtime.session import Session
 from parsearch.spaces.parsing import read_spaces
 
 X, y = load_iris(return_X_y=True)
@@ -237,3 +238,9 @@ def test_scikit_optimizes_callbacks_and_plots():
 def test_bad_input_is_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bowl(**options).fit(X, y)
+
+
+def test_a_repeatable_search_on_many_cores_still_learns(monkeypatch):
+    monkeypatch.setattr(Session, "remembered", lambda self, name, value: 16 if "width" in name else value)
+    # Fifty random points come this close once in fifteen searches.
+    assert all(distance(bowl(n_iter=50, random_state=seed).fit(X, y)) < 0.02 for seed in range(2))

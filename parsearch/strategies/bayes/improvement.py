@@ -46,6 +46,7 @@ class ExpectedImprovement:
             ranked = np.concatenate([ranked[:top], ranked[rest]])
         points, values, fold_weights = evidence.points[ranked], values[ranked], evidence.fold_weights[ranked]
         process = self._processes["rival" if pinned else "broad" if evidence.aim == "broad" else "fine"]
+        low, high = self._region(points, evidence)
         parents, effective = points[:_PARENTS], self._space.effective
         points, pending = effective(points), effective(evidence.pending[-_MAX_POINTS:])
         process.tune(points, values, fold_weights, len(evidence.values))
@@ -57,7 +58,10 @@ class ExpectedImprovement:
         # Counting on noise favours points that are good on average, and would stall on a smooth score.
         noise = process.noise * (evidence.aim == "broad")
 
+        least_distance = _MIN_DISTANCE[evidence.aim] * (high - low).min(initial=1)
+
         def snapped(pool: Array) -> Array:
+            pool = np.clip(pool, low, high)
             pool[:, list(pinned)] = list(pinned.values())
             return self._space.snap(pool)
 
@@ -66,15 +70,19 @@ class ExpectedImprovement:
             mean, variance = predict(queries)
             spread = np.sqrt(variance + noise)
             gain = np.log(spread) + _log_gain((mean - best) / spread) - _COST_POWER * cost(queries)
-            too_close = cdist(queries, known, "chebyshev").min(axis=1) < _MIN_DISTANCE[evidence.aim]
+            too_close = cdist(queries, known, "chebyshev").min(axis=1) < least_distance
             return gain - 1e7 * too_close
 
-        anywhere = self._random.random((_ANYWHERE, len(self._ordered)))
-        pool = snapped(np.vstack([anywhere, self._around(parents, _NEARBY, 0.4)]))
+        anywhere = low + (high - low) * self._random.random((_ANYWHERE, len(self._ordered)))
+        pool = snapped(np.vstack([anywhere, self._around(parents, _NEARBY, 0.4 * (high - low))]))
         gains = acquisition(pool)
-        refined = snapped(self._around(pool[np.argsort(-gains)[:_PARENTS]], _REFINED, 0.15))
+        refined = snapped(self._around(pool[np.argsort(-gains)[:_PARENTS]], _REFINED, 0.15 * (high - low)))
         pool, gains = np.vstack([pool, refined]), np.concatenate([gains, acquisition(refined)])
         return pool[np.argsort(-gains, kind="stable")], float(gains.max())
+
+    def _region(self, ranked: Array, evidence: Evidence) -> tuple[Array, Array]:
+        """The corners of the box to propose in, from the known points, best first."""
+        return np.zeros(len(self._ordered)), np.ones(len(self._ordered))
 
     def _other_category(self, leader: Array) -> tuple[int, float]:
         at = int(self._random.choice(self._categories))
@@ -82,7 +90,7 @@ class ExpectedImprovement:
         levels = np.array([axis.level(number) for number in range(axis.size or 0)])
         return at, float(self._random.choice(levels[levels != leader[at]]))
 
-    def _around(self, parents: Array, count: int, step_size: float) -> Array:
+    def _around(self, parents: Array, count: int, step_size: Array) -> Array:
         """Neighbours that keep about half of a parent's values, and so often its cached pipeline prefix."""
         random, shape = self._random, (count, len(self._ordered))
         points = parents[random.integers(len(parents), size=count)]

@@ -11,7 +11,7 @@ from scipy.stats import qmc
 
 from parsearch.core.keys import Describer
 from parsearch.core.records import Array
-from parsearch.spaces.space import Space
+from parsearch.spaces.space import Space, count_proposals
 from parsearch.strategies.bayes.surrogate import Aim, Evidence, Surrogate
 from parsearch.strategies.racing.fold_scores import Estimates
 
@@ -101,6 +101,7 @@ class Proposer:
         self._states = [
             _SpaceState(space, random, make) for space, random in zip(spaces, randoms, strict=True)
         ]
+        self.total = count_proposals(spaces, n_iter)
         self._n_iter = n_iter
         self._n_initial = n_initial
         self._describe = Describer()

@@ -15,6 +15,8 @@ from parsearch.strategies.racing.race import CandidateBatch, Race, RaceConfig
 
 #: Dropping a good point by bad luck costs little, since its neighbours will be proposed.
 AGGRESSIVE_RULE = EliminationRule(first_folds=1, deviations=0.8, indifference=0.0, pooled_share=0.0)
+# The share of a search's fits that a proposal may know nothing of.
+_UNREAD_SHARE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,11 @@ class BayesStrategy(Race):
         # not settle on what suits one of them.
         known = ((counts == fold_scores.n_folds) & ~np.isnan(means)).any()
         return CandidateBatch(number, rows, self.fold_order(number if known else 0))
+
+    def lag(self, slots: int) -> int:
+        # On many cores, a whole search could otherwise be proposed before its first result was read.
+        fits = self._proposer.total * self.fold_scores.n_folds
+        return min(super().lag(slots), max(slots, int(_UNREAD_SHARE * fits)))
 
     def next_fold_count(self, batch: CandidateBatch, done: int) -> int:
         means = self.fold_scores.estimates().means

@@ -97,6 +97,10 @@ class Race(Strategy):
     def on_batch_end(self, batch: CandidateBatch) -> None:
         """A batch has had all its folds, or has been dropped."""
 
+    def lag(self, slots: int) -> int:
+        """In the fixed order, how many requests may be unread when a further one is made."""
+        return 1 if slots == 1 else _LAG_PER_SLOT * slots
+
     def next_fold_count(self, batch: CandidateBatch, done: int) -> int:
         """How many folds a batch gets next, having had ``done``."""
         return ceil(done / 4)
@@ -128,7 +132,7 @@ class Race(Strategy):
         else:
             for pending in [pending for pending in self._pending if pending.arrived]:
                 self._read(pending)
-        lag = 1 if slots == 1 else _LAG_PER_SLOT * slots
+        lag = self.lag(slots)
         # In a fixed order, waiting would teach a request nothing. Asking now lets short fits share a task.
         requests: list[Request] = []
         while len(requests) < (_REQUESTS_AT_ONCE if ordered else 1):
@@ -157,6 +161,8 @@ class Race(Strategy):
     def _request(self, batch: CandidateBatch, slots: int) -> Request:
         done = len(self.config.folds) - len(batch.folds)
         count = self.next_fold_count(batch, done) if done else self._first_folds
+        if self.config.planned_slots is not None and slots > 1:  # Fewer requests need more folds each.
+            count = max(count, ceil(2 * slots / self.lag(slots)))
         if not self._more_batches:  # Folds that may prove needless are better than idle workers.
             count = max(count, ceil(slots / (1 + len(self._ready) + len(self._pending))))
         candidates = [self.candidates[row] for row in batch.rows]
