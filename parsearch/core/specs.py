@@ -24,6 +24,10 @@ _USUAL_INPUTS = (None, Pipeline([]).transform_input)
 _PIPELINE_PARAMETERS = frozenset(Pipeline([]).get_params(deep=False))
 #: For each class that holds named estimators, the parameter that lists them.
 PARTS = {"Pipeline": "steps", "FeatureUnion": "transformer_list", "ColumnTransformer": "transformers"}
+#: Parameters that the time of a fit grows with.
+SIZE_PARAMETERS = ("n_estimators", "max_iter", "iterations")
+# Their estimators leave their input alone, as scikit-learn's do.
+_CAREFUL_PACKAGES = ("imblearn.", "lightgbm.", "xgboost.")
 
 
 def is_native(value: object) -> bool:
@@ -37,6 +41,12 @@ def _is_native_class(kind: type) -> bool:
     path = kind.__module__.split(".")
     internal = "tests" in path or "utils" in path or "frozen" in path
     return path[0] == "sklearn" and not internal and issubclass(kind, BaseEstimator)
+
+
+def _is_pipeline(value: object) -> bool:
+    """scikit-learn's pipeline or imbalanced-learn's, which holds and sets its steps in the same way."""
+    kind = type(value)
+    return kind is Pipeline or (kind.__module__, kind.__name__) == ("imblearn.pipeline", "Pipeline")
 
 
 def parameters(spec: UntypedEstimator) -> dict[str, Any]:
@@ -68,7 +78,7 @@ def instantiate(base: UntypedEstimator, params: Mapping[str, Any]) -> UntypedEst
 def configure(base: UntypedEstimator, params: Mapping[str, Any]) -> UntypedEstimator:
     """The spec of a candidate. Raises scikit-learn's own error for a parameter that does not exist."""
     with suppress(KeyError, AttributeError, TypeError, ValueError):
-        return _configure(base, _inside(dict(params), _unfitted))
+        return _configure(base, map_inside(dict(params), _unfitted))
     return instantiate(base, params)
 
 
@@ -78,12 +88,12 @@ def origin(spec: UntypedEstimator) -> tuple[UntypedEstimator, Mapping[str, Any]]
     return (base, params) if owner == id(spec) else (spec, {})  # A copy may have been changed since.
 
 
-def _inside(value: Any, change: Callable[[Any], Any]) -> Any:
+def map_inside(value: Any, change: Callable[[Any], Any]) -> Any:
     """A value with ``change`` applied to everything in its containers, as far as ``clone`` would look."""
     if type(value) in (list, tuple, set, frozenset):
-        return type(value)(_inside(item, change) for item in value)
+        return type(value)(map_inside(item, change) for item in value)
     if type(value) is dict:
-        return {key: _inside(item, change) for key, item in value.items()}
+        return {key: map_inside(item, change) for key, item in value.items()}
     return value if isinstance(value, ATOMS) else change(value)
 
 
@@ -92,14 +102,15 @@ def _unfitted(value: Any) -> Any:
     if not is_native(value):
         return value
     parts = {name: item for name, item in parameters(value).items() if not isinstance(item, ATOMS)}
-    return replaced(clone(replaced(value, **dict.fromkeys(parts))), **_inside(parts, _unfitted))
+    return replaced(clone(replaced(value, **dict.fromkeys(parts))), **map_inside(parts, _unfitted))
 
 
 def _configure(spec: UntypedEstimator, params: Mapping[str, Any]) -> UntypedEstimator:
     if not params:
         return spec
     holder = PARTS.get(type(spec).__name__)
-    if not is_native(spec) or (holder is None and type(spec).set_params is not BaseEstimator.set_params):
+    known = is_native(spec) or _is_pipeline(spec)
+    if not known or (holder is None and type(spec).set_params is not BaseEstimator.set_params):
         made = instantiate(spec, params)
         made.__dict__[_ORIGIN] = (id(made), spec, params)
         return made
@@ -130,8 +141,8 @@ def fresh(spec: Any) -> Any:
     base, params = origin(spec)
     if params:
         return instantiate(base, params)
-    if is_native(spec):
-        return replaced(spec, **_inside(vars(spec), fresh))
+    if is_native(spec) or _is_pipeline(spec):
+        return replaced(spec, **map_inside(vars(spec), fresh))
     return clone(spec, safe=False)
 
 
@@ -148,14 +159,14 @@ def is_simple(value: Any) -> bool:
 
 
 def never_mutates_input(value: Any) -> bool:
-    """Whether this is only scikit-learn's code, set up so that it never writes to its input."""
+    """Whether this is only code such as scikit-learn's, set up so that it never writes to its input."""
     if isinstance(value, (*ATOMS, np.ndarray, np.random.RandomState, slice, range)):
         return True
     if isinstance(value, list | tuple | set | frozenset):
         return all(map(never_mutates_input, value))
     if isinstance(value, dict):
         return all(map(never_mutates_input, value.values()))
-    if is_native(value):
+    if is_native(value) or (type(value).__module__.startswith(_CAREFUL_PACKAGES) and is_estimator(value)):
         own = parameters(value)
         copies = all(own.get(name, True) for name in ("copy", "copy_X", "copy_x"))
         return copies and never_mutates_input(own)
@@ -193,7 +204,7 @@ def stages(spec: UntypedEstimator, name: str = "") -> list[tuple[str, UntypedEst
 
 
 def last_step(estimator: UntypedEstimator) -> UntypedEstimator:
-    while type(estimator).__name__ == "Pipeline" and is_native(estimator) and estimator.steps:
+    while _is_pipeline(estimator) and estimator.steps:
         estimator = estimator.steps[-1][1]
     return estimator
 

@@ -36,7 +36,8 @@ class Explanation:
         members = [member for group in groups if isinstance(group, StagedGroup) for member in group.members]
         candidates = sum(len(group.candidates) for group in groups)
         prefixes = [stage.key for member in members for stage in member.stages[:-1]]
-        rules = Counter(name for member in members for name in {s.rule.name for s in member.stages if s.rule})
+        names = [{rule.name for stage in member.stages for rule in stage.rules} for member in members]
+        rules = Counter(name for own in names for name in own)
         return cls(
             candidates, folds, len(groups), len(prefixes) * folds, len(set(prefixes)) * folds, dict(rules)
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from parsearch.core.records import REFIT, Candidate, FoldId, Outcome, ReturnOptions
 from parsearch.sharing.rule import SharingRule
 from parsearch.sharing.verdicts import Verdicts
+from parsearch.sharing.wrapper import InsideWrapper
 
 
 class Stage(NamedTuple):
@@ -17,10 +18,19 @@ class Stage(NamedTuple):
     #: Equal when the steps before are equal and `rule` can serve both variants of this one.
     family: int
     rule: SharingRule | None
-    #: Only scikit-learn's code, which needs no copy of its input.
+    #: Only code such as scikit-learn's, which needs no copy of its input.
     never_mutates_input: bool
     #: Its parameters are known to be valid, so no fit needs to check them.
     checked: bool = False
+
+    @property
+    def rules(self) -> list[SharingRule]:
+        """Its rule, followed by those of the estimators that it wraps."""
+        rules, rule = [], self.rule
+        while rule is not None:
+            rules.append(rule)
+            rule = rule.inner_rule if isinstance(rule, InsideWrapper) else None
+        return rules
 
 
 class Member(NamedTuple):
@@ -47,7 +57,7 @@ class StagedGroup:
 
     @property
     def rules(self) -> list[SharingRule]:
-        return [stage.rule for stage in self.members[0].stages if stage.rule]
+        return [rule for stage in self.members[0].stages for rule in stage.rules]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

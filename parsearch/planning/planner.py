@@ -1,7 +1,7 @@
 """Merges the candidates of a request into groups that share work. It runs no fit and reads no clock."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
 from numbers import Integral
@@ -16,12 +16,14 @@ from parsearch.core.keys import Describer, digest
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Candidate, Request
 from parsearch.core.sizes import size_of
+from parsearch.core.specs import SIZE_PARAMETERS
 from parsearch.planning.job import FunctionJob, Job
 from parsearch.planning.plan import Group, Member, SingleCandidate, Stage, StagedGroup, StoppedCandidate
 from parsearch.sharing.inert import inert_parameters
 from parsearch.sharing.registry import find_rule
 from parsearch.sharing.rule import SharingRule, grouped
 from parsearch.sharing.verdicts import Verdicts
+from parsearch.sharing.wrapper import InsideWrapper
 
 T = TypeVar("T")
 
@@ -29,7 +31,6 @@ T = TypeVar("T")
 _MAX_FITS_IN_SEQUENCE = 8
 _SMALL_FIT_BYTES = 2**19
 _MAX_VARIANTS_IN_NODE = 16
-SIZE_PARAMETERS = ("n_estimators", "max_iter")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,14 +91,16 @@ class Planner:
                 key = item.member.stages[-1].family
                 families[key] = staged.setdefault(key, [])
                 staged[key].append(item)
-        wanted = ceil(2 * slots / max(len(request.folds), 1)) if slots > 1 else 1
-        pieces = ceil(wanted / max(len(families), 1))
         nodes = _Nodes(_MAX_VARIANTS_IN_NODE if slots <= len(request.folds) else 1)
         groups: list[Group] = []
         for family in families.values():
             if isinstance(family, SingleCandidate):
                 groups.append(family)
                 continue
+            rules = family[0].member.stages[-1].rules
+            per_slot = (rules[-1] if rules else SharingRule).groups_for_each_slot
+            wanted = ceil(per_slot * slots / max(len(request.folds), 1)) if slots > 1 else 1
+            pieces = ceil(wanted / len(families))
             for part in _divide(family, pieces, self._data_bytes):
                 members = tuple(item.member for item in part)
                 weight = sum(max(item.last.size for item in fit) for fit in _by_fit(part))
@@ -147,6 +150,8 @@ class Planner:
         valid = all(self._is_valid(estimator, key, params[key], text) for key, text in texts.items())
         traits = (specs.never_mutates_input(estimator), valid and specs.is_simple(estimator), max(size, 1))
         rule = find_rule(estimator, self._share == "approximate", self._outputs_only) if valid else None
+        if isinstance(rule, InsideWrapper):
+            return self._wrapper_step(name, estimator, rule)
         if rule is None and (not specs.is_native(estimator) or specs.origin(estimator)[1]):
             key = digest(name, self._describe(estimator))
             return _Step(key, key, key, None, *traits)
@@ -162,6 +167,15 @@ class Planner:
         fit = digest(type(rule).__name__, without(*inert, *rule.parameters))
         family = without(*inert, *rule.parameters, *rule.sequential) if rule.sequential else fit
         return _Step(key, fit, digest(type(rule).__name__, family), rule, *traits)
+
+    def _wrapper_step(self, name: str, wrapper: Estimator, rule: InsideWrapper) -> _Step | None:
+        """Variants of a wrapper are grouped as those of its inner estimator would be."""
+        if (inner := self._step(name, rule.inner(wrapper))) is None:
+            return None
+        outer = digest(name, self._describe(rule.with_inner(wrapper, None)))
+        key, fit, family = (digest(outer, each) for each in (inner.key, inner.fit, inner.family))
+        around = replace(rule, inner_rule=inner.rule, key=outer) if inner.rule or rule.has_steps else None
+        return _Step(key, fit, family, around, specs.never_mutates_input(wrapper), False, inner.size)
 
     def _is_valid(self, estimator: Estimator, name: str, value: Any, text: str) -> bool:
         key = (type(estimator), name, text)

@@ -10,7 +10,7 @@ import numpy as np
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array
-from parsearch.planning.planner import SIZE_PARAMETERS
+from parsearch.core.specs import SIZE_PARAMETERS
 from parsearch.sharing.inert import inert_in_candidate
 from parsearch.sharing.registry import find_rule
 from parsearch.spaces.space import SharedAxis, Space

@@ -36,6 +36,17 @@ def _descent(params: Params) -> tuple[str, ...]:
     return ("l1_ratio",) * (params["penalty"] != "elasticnet")
 
 
+def _logistic(params: Params) -> tuple[str, ...]:
+    by_penalty = {"l1": ("l1_ratio",), "l2": ("l1_ratio",), None: ("l1_ratio", "C")}
+    shuffles = params["solver"] in ("liblinear", "sag", "saga")
+    return (
+        "warm_start",
+        *by_penalty.get(params.get("penalty", "deprecated"), ()),
+        *("random_state",) * (not shuffles),
+        *("intercept_scaling",) * (params["solver"] != "liblinear"),
+    )
+
+
 def _weighting(params: Params) -> tuple[str, ...]:
     return ("smooth_idf",) * (not params["use_idf"])
 
@@ -50,6 +61,7 @@ _IGNORED: dict[str, Callable[[Params], tuple[str, ...]]] = {
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _perceptron),
     **dict.fromkeys(("SGDClassifier", "SGDRegressor"), _descent),
     **dict.fromkeys(("TfidfVectorizer", "TfidfTransformer"), _weighting),
+    "LogisticRegression": _logistic,
     "GradientBoostingRegressor": _boosted_loss,
 }
 

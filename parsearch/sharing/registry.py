@@ -20,7 +20,7 @@ KNOWN_VERSIONS = ((1, 7), (1, 10))
 
 # A family's module is imported only when one of its estimators turns up.
 _FAMILIES = {
-    "sklearn.compose": ("branches",),
+    "sklearn.compose": ("branches", "wrappers"),
     "sklearn.decomposition": ("pca",),
     "sklearn.ensemble._bagging": ("bagging",),
     "sklearn.ensemble._forest": ("trees",),
@@ -29,14 +29,18 @@ _FAMILIES = {
     "sklearn.ensemble._weight_boosting": ("adaboost",),
     "sklearn.feature_extraction": ("text",),
     "sklearn.feature_selection": ("selection",),
-    "sklearn.linear_model": ("paths", "ridge", "solvers"),
+    "sklearn.linear_model": ("paths", "ridge", "linear"),
     "sklearn.model_selection": ("thresholds",),
+    "sklearn.multiclass": ("wrappers",),
+    "sklearn.multioutput": ("wrappers",),
     "sklearn.naive_bayes": ("naive_bayes",),
     "sklearn.neighbors": ("neighbours",),
     "sklearn.neural_network": ("solvers",),
-    "sklearn.pipeline": ("branches",),
-    "sklearn.svm": ("svm", "solvers"),
+    "sklearn.pipeline": ("branches", "wrappers"),
+    "sklearn.svm": ("svm", "linear"),
     "sklearn.tree": ("trees",),
+    "catboost": ("catboost",),
+    "imblearn.pipeline": ("imblearn",),
     "lightgbm": ("lightgbm",),
     "xgboost": ("xgboost",),
 }

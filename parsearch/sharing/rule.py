@@ -13,6 +13,8 @@ from parsearch.sharing.outputs import outputs_agree
 T = TypeVar("T")
 #: By name, functions that take an estimator as their first argument.
 Methods = Mapping[str, Callable[..., Any]]
+#: X, y, and the keyword arguments of a fit.
+FitData = tuple[Any, Any, Mapping[str, Any]]
 
 
 class Declined(Exception):
@@ -27,6 +29,8 @@ class Training(Protocol):
     y: Any
     #: Keyword arguments for ``fit``, such as ``sample_weight``.
     params: Mapping[str, Any]
+    #: Whether the stage hands its output on to another.
+    transformer: bool
     #: Only predictions or transformed rows will be used, so `stand_in` models are welcome.
     outputs_only: bool
     #: Bytes that the rule may use for what it keeps.
@@ -35,13 +39,29 @@ class Training(Protocol):
     cores: int
 
     def fit(
-        self, spec: UntypedEstimator, X: Any = None, order: Any = None, methods: Methods | None = None
+        self,
+        spec: UntypedEstimator,
+        X: Any = None,
+        order: Any = None,
+        methods: Methods | None = None,
+        y: Any = None,
+        seed: int | None = None,
     ) -> tuple[UntypedEstimator, float]:
         """Fit a copy of ``spec`` on the training rows, and give the seconds too.
 
-        ``X`` takes their place if given, and ``order`` says which training row each of its rows is.
+        ``X`` and ``y`` take their place if given, and ``order`` says which training row each row of X is.
         ``methods`` override the copy's own during the fit, as those of a subclass would.
+        Fits with one ``seed`` start from the same state of the global generators.
         """
+
+    def fit_inner(
+        self,
+        variants: Sequence[UntypedEstimator],
+        rule: "SharingRule | None",
+        parts: Sequence[FitData],
+        key: int,
+    ) -> list[Iterator["Variant"]]:
+        """For each part of the wrapper that ``key`` identifies, the inner variants that could be fitted."""
 
     def fit_transform(self, spec: UntypedEstimator) -> tuple[UntypedEstimator, float, Any]:
         """Like `fit` for a transformer, and also gives the transformed training rows."""
@@ -96,6 +116,8 @@ class SharingRule:
     #: Further parameters in which they may differ, though each value may need a fit. They are grouped
     #: only while that leaves every worker something to do.
     sequential: ClassVar[tuple[str, ...]] = ()
+    #: Groups are split until there are this many. More suit a rule whose `sequential` values seldom share.
+    groups_for_each_slot: ClassVar[int] = 2
     #: Whether the rule may change scores, and so runs only under ``share="approximate"``, unchecked.
     approximate: ClassVar[bool] = False
     #: Whether the rule gives only `stand_in` models, and so cannot serve a custom scorer.

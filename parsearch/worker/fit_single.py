@@ -6,10 +6,11 @@ from time import perf_counter
 from traceback import format_exc
 from typing import Any
 
+from parsearch._compat.catboost import without_catboost_files
 from parsearch._compat.sklearn import count_rows, slice_parameters
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
-from parsearch.core.records import Candidate, FoldId, Outcome, ReturnOptions
+from parsearch.core.records import REFIT, Candidate, FoldId, Outcome, ReturnOptions
 from parsearch.sharing.threads import spread_over
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.rows import FoldRows, Rows, protect_from_writes, split
@@ -34,7 +35,8 @@ def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, retur
         callbacks = (
             _callbacks(context, candidate, fold, estimator, rows) if candidate.hooks else nullcontext()
         )
-        with callbacks, spread_over(estimator, context.cores):
+        files = nullcontext() if fold is REFIT else without_catboost_files(estimator)
+        with callbacks, files, spread_over(estimator, context.cores):
             estimator.fit(*arguments, **rows.fit_params)
     except (Exception, SystemExit) as error:
         if isinstance(error, Exception) and (job.raises or not returns.scores):

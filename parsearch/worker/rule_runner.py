@@ -61,7 +61,8 @@ class RuleRunner:
             except FitFailed as failure:
                 failure.position, crash = position, None
                 yield failure
-        if rule is not None and crash is not None:  # No plain fit failed, so the rule did.
+        # If no plain fit failed, the rule did.
+        if rule is not None and crash is not None and not self._training.needed_writable_rows:
             context.report.fallbacks += len(left)
             context.drop_rule(rule.name, _describe(crash))
 

@@ -1,7 +1,7 @@
 """One stage's training rows on one fold, and the fits that a sharing rule or a fallback makes on them."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partialmethod
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
+from parsearch._compat.catboost import without_catboost_files
 from parsearch._compat.estimators import validate_params
 from parsearch._compat.sklearn import slice_parameters, take
 from parsearch.core import specs
@@ -20,7 +21,7 @@ from parsearch.core.records import Array, FoldId
 from parsearch.core.sizes import size_of
 from parsearch.planning.plan import Stage
 from parsearch.sharing.registry import find_rule
-from parsearch.sharing.rule import Methods, Variant
+from parsearch.sharing.rule import FitData, Methods, SharingRule, Variant
 from parsearch.sharing.threads import spread_over
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed, own_failures
@@ -42,7 +43,7 @@ class StageTraining:
         context: WorkerContext,
         cache_key: tuple[Hashable, ...],
         stage: Stage,
-        data: tuple[Any, Any, Mapping[str, Any]],
+        data: FitData,
         *,
         test: Any = None,
         fold: FoldId,
@@ -61,6 +62,8 @@ class StageTraining:
         self.describe = context.describe
         #: Estimator fits made so far.
         self.fits = 0
+        #: Whether a plain fit has failed on read-only rows, and worked on a copy.
+        self.needed_writable_rows = False
         #: What the values that `remember` has reused first took to compute.
         self.recalled_seconds = 0.0
         self._context = context
@@ -75,6 +78,8 @@ class StageTraining:
         self._latest_plain: tuple[UntypedEstimator, UntypedEstimator] = (None, None)
         #: What `remember` has stored in a trial, which must not use or fill the worker's cache.
         self._trial_cache: dict[Hashable, Any] | None = None
+        #: Which part of each enclosing wrapper this is. Parts run in turns, so they must not share buffers.
+        self._inner_path: tuple[int, ...] = ()
         self._part = ["train"]  # Shared with the trainings of branches.
 
     @property
@@ -121,13 +126,60 @@ class StageTraining:
         return self.plain_model(variants[answer.position]) is answer.model
 
     def fit_plainly(self, spec: UntypedEstimator, position: int = 0) -> Variant:
-        return Variant(position, *self._fit(spec, None, self.transformer))
+        try:
+            return Variant(position, *self._fit(spec, None, self.transformer))
+        except Exception:
+            if not self.stage.never_mutates_input:
+                raise
+        # Read-only rows may be why it failed. If it fails on a copy too, the failure is its own.
+        stage, self.stage = self.stage, self.stage._replace(never_mutates_input=False)
+        self._context.seed(self._fold, self._seed)
+        try:
+            answer = Variant(position, *self._fit(spec, None, self.transformer))
+        finally:
+            self.stage = stage
+        self.needed_writable_rows = True
+        return answer
 
     def fit(
-        self, spec: UntypedEstimator, X: Any = None, order: Any = None, methods: Methods | None = None
+        self,
+        spec: UntypedEstimator,
+        X: Any = None,
+        order: Any = None,
+        methods: Methods | None = None,
+        y: Any = None,
+        seed: int | None = None,
     ) -> tuple[UntypedEstimator, float]:
-        self.begin()
-        return self._fit(spec, X, transform=False, order=order, methods=methods)[:2]
+        self.begin(seed)
+        return self._fit(spec, X, transform=False, order=order, methods=methods, y=y)[:2]
+
+    def fit_inner(
+        self,
+        variants: Sequence[UntypedEstimator],
+        rule: SharingRule | None,
+        parts: Sequence[FitData],
+        key: int,
+    ) -> list[Iterator[Variant]]:
+        def answers(index: int) -> Iterator[Variant]:
+            seed = digest(self.stage.family, key, index)
+            inner = StageTraining(
+                self._context,
+                (*self._cache_key, key, index),
+                Stage(seed, seed, None if self.is_trial else rule, self.stage.never_mutates_input),
+                parts[index],
+                fold=self._fold,
+                transformer=False,
+                input_reused=True,  # In scikit-learn the next part would see what this one writes.
+            )
+            inner.memory, inner.cores = self.memory // len(parts), self.cores
+            inner._trial_cache, inner._inner_path = self._trial_cache, (*self._inner_path, index)
+            seeds, counted = [digest(seed, position) for position in range(len(variants))], 0
+            for answer in RuleRunner(self._context, inner).variants(variants, seeds):
+                self.fits, counted = self.fits + inner.fits - counted, inner.fits
+                if not isinstance(answer, FitFailed):
+                    yield answer
+
+        return [answers(index) for index in range(len(parts))]
 
     def fit_transform(self, spec: UntypedEstimator) -> tuple[UntypedEstimator, float, Any]:
         self.begin()
@@ -148,32 +200,34 @@ class StageTraining:
         transform: bool,
         order: Any = None,
         methods: Methods | None = None,
+        y: Any = None,
     ) -> tuple[UntypedEstimator, float, Any]:
         began = perf_counter()
         model, read_only, output = specs.fresh(spec), self.stage.never_mutates_input, None
-        plain = X is None and not methods
+        plain = X is None and y is None and not methods
         original = self.X if X is None else X
         if X is None and not self._owned:
             X = protect_from_writes(self.X, read_only)
         X = original if X is None else X
-        y, params = protect_from_writes(self.y, read_only), protect_from_writes(dict(self.params), read_only)
+        targets = self.y if y is None else y
+        y, params = protect_from_writes(targets, read_only), protect_from_writes(dict(self.params), read_only)
         if order is not None:
             y, params = take(y, order), slice_parameters(self.X, params, order)
         checked = config_context(skip_parameter_validation=True) if self.stage.checked else nullcontext()
-        # scikit-learn's own code gets read-only rows, which may be why it fails. Nobody can see it run again.
+        # scikit-learn's own code gets read-only rows, which may be why it fails.
         with checked, own_failures(spec) if plain and not read_only else nullcontext():
             if transform:
                 output = specs.fit_transform(model, X, y, params)
             else:
                 # A pipeline always passes y on, even None. A search leaves it out.
                 arguments = (X,) if y is None and len(self._cache_key) == 1 else (X, y)
-                with spread_over(model, self.cores):
+                with spread_over(model, self.cores), without_catboost_files(model):
                     (_with_methods(model, methods) if methods else model).fit(*arguments, **params)
         seconds = perf_counter() - began
         if self._input_reused:
             require_equal(original, X)
         if order is None and not read_only and (self.transformer or self._input_reused):
-            require_equal(self.y, y)
+            require_equal(targets, y)
         if self._ends_pipeline and not specs.is_native(model):
             check_is_fitted(model)
         self._latest_plain = (spec, model) if plain else (None, None)
@@ -206,7 +260,7 @@ class StageTraining:
         return _transform(model, X, specs.never_mutates_input(model), first)
 
     def remember(self, key: Hashable, compute: Callable[[], T], across_folds: bool = False) -> T:
-        key = (key,) if across_folds else (self._fold, self._cache_key, key)
+        key = (key, self._inner_path) if across_folds else (self._fold, self._cache_key, key)
         if self._trial_cache is not None:
             if key not in self._trial_cache:
                 self._trial_cache[key] = compute()

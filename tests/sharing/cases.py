@@ -15,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from parsearch.sharing import registry
 from parsearch.sharing.inert import inert_parameters
+from parsearch.sharing.wrapper import InsideWrapper
 from tests.sharing.data import CHANCES, make_data, make_weights
 from tests.sharing.families import COMMON, ESTIMATORS
 
@@ -58,7 +59,7 @@ def _dense(X):
 
 def checksum(true, output):
     """A score that changes with every entry of a model's output."""
-    output = np.ravel(output)
+    output = np.concatenate(output, axis=None) if isinstance(output, list) else np.ravel(output)
     if output.dtype.kind in "OU":
         output = np.array([zlib.crc32(label.encode()) % 7 for label in output])
     return float(np.mean(output * (1 + np.sin(np.arange(len(output)))))) if len(output) else 0.0
@@ -79,6 +80,9 @@ def _as_categories(frame):
 
 def constructor_parameters(kind):
     """With those that the constructor passes on to a parent's."""
+    family = ESTIMATORS[kind.__name__][1]
+    if family.open_ended:
+        return sorted(family.values)
     named = inspect.signature(kind).parameters.values()
     if any(each.kind is each.VAR_KEYWORD for each in named):
         return sorted(kind().get_params(deep=False))
@@ -155,6 +159,7 @@ def _fixed(mode, values):
 def _grids(rng, model, values, mode):
     rules = [rule for rule in rules_of(type(model)) if rule.approximate == (mode == "approximate")]
     shared = sorted({key for rule in rules for key in (*rule.parameters, *rule.sequential)} & set(values))
+    shared += [rule.holder for rule in rules if isinstance(rule, InsideWrapper)]
     keys = _some(rng, shared, 1 if mode == "unseeded" else rng.randint(1, 3))
     grid = {key: _some(rng, values[key], 3 if key == keys[0] else 2) for key in keys}
     if mode == "unseeded":
@@ -164,7 +169,7 @@ def _grids(rng, model, values, mode):
         grid.setdefault(key, _some(rng, values[key], 2))
     key = _pick(rng, list(grid))
     # An invalid value must fail alone. In place of an estimator, it would stop scikit-learn's whole search.
-    if rng.rand() < 0.1 and key != "estimator":
+    if rng.rand() < 0.1 and key not in ("estimator", "regressor", "steps"):
         grid[key].insert(rng.randint(2), _pick(rng, [-7, "nonsense"]))
     inert = sorted(set(inert_parameters(model, model.get_params(deep=False))) & set(values))
     if not inert or (shared and rng.rand() < 0.5):

@@ -5,6 +5,7 @@ import pkgutil
 import warnings
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
+from importlib.util import find_spec
 from unittest import mock
 
 import joblib
@@ -22,7 +23,7 @@ from tests.sharing.families import ESTIMATORS
 RULES = [
     item
     for module in pkgutil.iter_modules(parsearch.sharing.rules.__path__)
-    if module.name != "xgboost" or "XGBRegressor" in ESTIMATORS
+    if module.name not in ("xgboost", "catboost") or find_spec(module.name)
     for item in getattr(import_module(f"parsearch.sharing.rules.{module.name}"), "RULES", {}).items()
 ]
 _RULE_CLASSES = {type(rule) for _, rules in RULES for rule in rules}

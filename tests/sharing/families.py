@@ -7,14 +7,20 @@ passed over. One that it has and that is not listed here fails the tests.
 from dataclasses import dataclass, field
 
 import numpy as np
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import Pipeline as SamplingPipeline
+from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, feature_selection, linear_model, naive_bayes, svm, tree
-from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import FeatureUnion, make_pipeline
@@ -38,6 +44,8 @@ class Family:
     noise: float = 0.0
     #: Cases for each estimator in the quick test.
     cases: int = 2
+    #: The rules step aside for parameters that they do not know, so only those in ``values`` are drawn.
+    open_ended: bool = False
 
 
 def _inverse_square(distances):
@@ -166,11 +174,11 @@ _LIGHTGBM = {
     "colsample_bytree": [0.3, 1.0],
     "importance_type": ["split", "gain"],
     "learning_rate": [0.1, 0.6],
-    "max_depth": [-1, 2],
+    "max_depth": [-1, 2, 3, 6, 12],
     "min_child_samples": [1, 5, 15],
     "min_child_weight": [0.001, 2.0],
     "min_split_gain": [0.0, 0.5, 3.0],
-    "num_leaves": [2, 7],
+    "num_leaves": [2, 7, 12, 40],
     "reg_alpha": [0.0, 1.0],
     "reg_lambda": [0.0, 3.0],
     "subsample": [0.5, 1.0],
@@ -188,6 +196,7 @@ _LIGHTGBM_OPTIONS = {
         {"data_sample_strategy": "goss", "learning_rate": 0.6},
         {"linear_tree": True, "min_data_per_group": 2},
         {"num_iterations": 3},
+        {"min_child_samples": 8, "feature_fraction_bynode": 0.5, "extra_trees": True},
     ),
     "chances": WITH_CATEGORIES,
     "cases": 10,
@@ -268,8 +277,65 @@ _UNIONS = [
     for first in (PCA(1, random_state=0), PCA(3, random_state=0), feature_selection.SelectKBest(k=2))
     for second in ("drop", "passthrough", MaxAbsScaler(), MaxAbsScaler(copy=False))
 ]
+# Each list has variants that one rule serves, an estimator without a rule, and a pipeline.
+_WRAPPED_CLASSIFIERS = [
+    *(ensemble.RandomForestClassifier(size, random_state=0) for size in (1, 2, 4)),
+    *(make_pipeline(MaxAbsScaler(), naive_bayes.BernoulliNB(alpha=alpha, binarize=0.3)) for alpha in (1, 9)),
+    linear_model.LogisticRegression(),
+    LinearDiscriminantAnalysis(),
+]
+_WRAPPED_REGRESSORS = [
+    *(ensemble.GradientBoostingRegressor(n_estimators=size, random_state=0) for size in (1, 2, 4)),
+    *(make_pipeline(MaxAbsScaler(copy=False), linear_model.Lasso(0.01, max_iter=n)) for n in (200, 300)),
+    LGBMRegressor(**_LIGHTGBM_OPTIONS["usual"]),
+    linear_model.LinearRegression(),
+]
+_SAMPLING_STEPS = [
+    [("scale", scaler), ("sample", sampler), ("model", model)]
+    for scaler, sampler in [
+        (MaxAbsScaler(), SMOTE(k_neighbors=2, random_state=0)),
+        ("passthrough", RandomUnderSampler(random_state=0)),
+    ]
+    for model in _WRAPPED_CLASSIFIERS[1:]
+]
 
 FAMILIES = [
+    Family(
+        (OneVsRestClassifier,),
+        {"estimator": _WRAPPED_CLASSIFIERS},
+        {"estimator": _WRAPPED_CLASSIFIERS[0]},
+        chances={"two outputs": 0.2},
+    ),
+    *(
+        Family((kind,), {"estimator": inner}, {"estimator": inner[0]}, chances={"two outputs": 1})
+        for kind, inner in [
+            (MultiOutputClassifier, _WRAPPED_CLASSIFIERS),
+            (MultiOutputRegressor, _WRAPPED_REGRESSORS),
+        ]
+    ),
+    Family(
+        (TransformedTargetRegressor,),
+        {
+            "regressor": [None, *_WRAPPED_REGRESSORS],
+            "transformer": [None, StandardScaler()],
+            "func": [None, np.log1p],
+            "inverse_func": [None, np.expm1],
+            "check_inverse": BOTH,
+        },
+        {"regressor": _WRAPPED_REGRESSORS[0]},
+        ({"transformer": StandardScaler()}, {"func": np.log, "inverse_func": np.exp}),
+    ),
+    Family(
+        (SamplingPipeline,),  # scikit-learn's has the same name and rule, and is drawn inside the wrappers.
+        {
+            "steps": _SAMPLING_STEPS,
+            "memory": [None],
+            "transform_input": [None],
+            "verbose": [False, False, True],
+        },
+        {"steps": _SAMPLING_STEPS[0]},
+        chances={"rare class": 0.4},
+    ),
     Family((tree.DecisionTreeClassifier, tree.ExtraTreeClassifier), _TREE | _GINI, SEEDED, chances=WITH_GAPS),
     Family((tree.DecisionTreeRegressor, tree.ExtraTreeRegressor), _TREE | _SQUARES, SEEDED, (), WITH_GAPS),
     Family(
@@ -582,7 +648,7 @@ else:
         "max_cat_threshold": [2, 64],
         "max_cat_to_onehot": [1, 20],
         "max_delta_step": [None, 0.3],
-        "max_depth": [1, 3],
+        "max_depth": [1, 3, 5, 9, 0, None],
         "max_leaves": [0, 3],
         "min_child_weight": [0, 4],
         "missing": [np.nan, np.nan, 0.0],
@@ -611,6 +677,46 @@ else:
         for kind, objectives in [
             (XGBClassifier, ["binary:logistic", "binary:logitraw", "binary:hinge", "multi:softmax"]),
             (XGBRegressor, ["reg:squarederror", "reg:absoluteerror", "count:poisson", _squared_error]),
+        ]
+    ]
+
+try:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+except ImportError:  # It is not built for the newest Python.
+    pass
+else:
+    _CATBOOST = {
+        "iterations": [1, 3, 6, 12],
+        "learning_rate": [0.1, 0.6],
+        "depth": [1, 2, 4],
+        "l2_leaf_reg": [1, 9],
+        "random_strength": [0, 5],
+        "bootstrap_type": ["Bayesian", "Bernoulli", "MVS", "No"],
+        "rsm": [0.5, 1],
+        "grow_policy": ["SymmetricTree", "Depthwise", "Lossguide"],
+        "min_data_in_leaf": [1, 9],
+        "leaf_estimation_iterations": [1, 3],
+        "border_count": [3, 32],
+        "feature_border_type": ["Median", "GreedyLogSum"],
+        "nan_mode": ["Min", "Max"],
+        "one_hot_max_size": [2, 20],
+        "random_state": [1, 2],
+        "model_shrink_rate": [0.0, 0.1],
+        "verbose": [0],
+    }
+    _QUIET = {"iterations": 4, "depth": 3, "thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    FAMILIES += [
+        Family(
+            (kind,),
+            _CATBOOST | values | {name: [_QUIET[name]] for name in ("thread_count", "allow_writing_files")},
+            _QUIET,
+            ({"learning_rate": 0.3}, {"learning_rate": 0.3, "cat_features": ("x4",)}),
+            WITH_CATEGORIES | {"float16": 0},
+            open_ended=True,
+        )
+        for kind, values in [
+            (CatBoostClassifier, {"auto_class_weights": ["Balanced"], "loss_function": ["MultiClass"]}),
+            (CatBoostRegressor, {"loss_function": ["RMSE", "MAE", "Poisson"]}),
         ]
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from sklearn import linear_model, neural_network, svm
+from sklearn import neural_network
 
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import replaced
@@ -20,29 +20,18 @@ class StoppedEarly(SharingRule):
         newton = solver in ("newton-cholesky", "newton-cd", "newton-cd-gram")
         return not (newton or (solver == "auto" and estimator.l1_ratio))
 
+    def fit_one(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
+        return training.fit(spec)
+
     def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         last: Variant | None = None
         for position, variant in by_size(variants, "max_iter"):
             if last is None or np.max(last.model.n_iter_) >= last.model.max_iter - 1:
-                last = Variant(position, *training.fit(variant))
+                last = Variant(position, *self.fit_one(variant, training))
                 yield last
             else:
                 model = replaced(last.model, max_iter=variant.max_iter)
                 yield Variant(position, model, last.seconds, same_as=last.position)
 
 
-RULES = dict.fromkeys(
-    (
-        linear_model.LogisticRegression,
-        linear_model.Lasso,
-        linear_model.ElasticNet,
-        linear_model.SGDClassifier,
-        linear_model.SGDRegressor,
-        linear_model.Perceptron,
-        neural_network.MLPClassifier,
-        neural_network.MLPRegressor,
-        svm.LinearSVC,
-        svm.LinearSVR,
-    ),
-    (StoppedEarly(),),
-)
+RULES = dict.fromkeys((neural_network.MLPClassifier, neural_network.MLPRegressor), (StoppedEarly(),))

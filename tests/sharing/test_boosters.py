@@ -1,0 +1,84 @@
+"""LightGBM, XGBoost and CatBoost bin a fold once, and a fit answers the limits that it never reached."""
+
+from unittest import mock
+
+import lightgbm
+import numpy as np
+import pytest
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from parsearch import GridSearchCV
+from tests.sharing.data import make_data
+from tests.sharing.test_agreement import searched
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+DATA = make_data(set(), 120, 0, seed=0)
+LIGHTGBM = lightgbm.LGBMRegressor(n_estimators=6, min_child_samples=3, n_jobs=1, verbose=-1)
+
+
+def calls(owner, name, model, grid, data=DATA):
+    """How often a method is called in a search of two folds."""
+    with mock.patch.object(owner, name, autospec=True, side_effect=getattr(owner, name)) as method:
+        GridSearchCV(model, grid, cv=2, refit=False, n_jobs=1).fit(*data)
+    return method.call_count
+
+
+def test_lightgbm_bins_each_fold_once():
+    grid = {"learning_rate": [0.1, 0.2, 0.3], "colsample_bytree": [0.5, 1.0]}
+    searched(LIGHTGBM, grid, DATA, "r2")
+    assert calls(lightgbm.Dataset, "_lazy_init", LIGHTGBM, grid) == 2 + 2  # Two are the check's.
+
+
+def test_lightgbm_drops_the_columns_that_each_leaf_size_cannot_split():
+    X, y = DATA
+    rare = np.arange(len(y))[:, None] % [5, 10, 20] == 0  # About 12, 6 and 3 rows of each fold.
+    data = np.c_[rare, X], y + rare.sum(axis=1)
+    grid = {"min_child_samples": [25, 2, 14, 20, 1, 7, 11, 4, 9, 13, 3, 5], "colsample_bytree": [0.5]}
+    searched(LIGHTGBM, grid, data, "r2")
+    assert calls(lightgbm.Dataset, "_lazy_init", LIGHTGBM, grid, data) < 2 * 12
+
+
+@pytest.mark.parametrize(
+    ("grid", "shared"),
+    [
+        ({"num_leaves": [4], "max_depth": [2, 4, 9, -1]}, 2),
+        ({"num_leaves": [3, 5, 31, 63], "max_depth": [2]}, 2),
+        ({"num_leaves": [4, 5], "max_depth": [2]}, 0),
+        ({"num_leaves": [4], "max_depth": [4, -1], "n_estimators": [2, 6]}, 3),
+    ],
+)
+def test_lightgbm_limits_that_are_never_reached(grid, shared):
+    assert searched(LIGHTGBM, grid, DATA, "r2").shared == 2 * shared
+
+
+def test_xgboost_bins_each_fold_once_and_knows_a_depth_that_it_never_reached():
+    xgboost = pytest.importorskip("xgboost")
+    model = xgboost.XGBRegressor(n_estimators=5, min_child_weight=12, colsample_bynode=0.5, n_jobs=1)
+    assert searched(model, {"max_depth": [1, 5, None, 0]}, DATA, "r2").shared == 2 * 2
+    grid = {"learning_rate": [0.1, 0.2, 0.3], "max_bin": [8, 256]}
+    assert calls(xgboost.QuantileDMatrix, "__init__", model, grid) == 2 * 2 + 2
+
+
+@pytest.mark.parametrize(("rate", "shared"), [(0.2, 2), (None, 0)])
+def test_catboost_shares_iterations_at_a_fixed_rate(rate, shared):
+    model = pytest.importorskip("catboost").CatBoostClassifier(
+        learning_rate=rate, depth=2, thread_count=1, verbose=0, allow_writing_files=False
+    )
+    data, grid = make_data({"named classes"}, 80, 2, seed=0), {"iterations": [5, 199, 200, 205]}
+    assert searched(model, grid, data, "neg_log_loss").shared == 2 * shared
+
+
+@pytest.mark.parametrize("share", [True, False])
+def test_catboost_writes_files_only_in_the_refit(share, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    booster = pytest.importorskip("catboost").CatBoostClassifier(iterations=3, thread_count=1, verbose=0)
+    data = make_data(set(), 60, 3, seed=0)
+    for model in (make_pipeline(StandardScaler(), booster), OneVsRestClassifier(booster), booster):
+        name = next(name for name in model.get_params() if name.endswith("iterations"))
+        search = GridSearchCV(model, {name: [2, 3]}, cv=2, refit=False, n_jobs=1, share=share).fit(*data)
+        assert not list(tmp_path.iterdir())
+    assert "allow_writing_files" not in search.set_params(refit=True).fit(*data).best_estimator_.get_params()
+    assert (tmp_path / "catboost_info").exists()
