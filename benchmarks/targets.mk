@@ -5,6 +5,7 @@ bench.speed = speed
 bench.footprint = footprint
 bench.bayes = bayes
 bench.suggestions = bayes --suggestions
+bench.minimize = minimize
 bench.racing = racing
 bench.cost = cost
 bench.coverage = coverage

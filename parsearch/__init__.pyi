@@ -23,6 +23,8 @@ from parsearch.search.grid import GridSearchCV as GridSearchCV
 from parsearch.search.grid import RandomizedSearchCV as RandomizedSearchCV
 from parsearch.search.halving import HalvingGridSearchCV as HalvingGridSearchCV
 from parsearch.search.halving import HalvingRandomSearchCV as HalvingRandomSearchCV
+from parsearch.search.minimize import MinimizeResult as MinimizeResult
+from parsearch.search.minimize import minimize as minimize
 from parsearch.sharing.registry import sharing_rule as sharing_rule
 from parsearch.sharing.rule import SharingRule as SharingRule
 from parsearch.spaces.defaults import default_space as default_space

@@ -2,6 +2,14 @@
 
 from collections.abc import Collection
 
+#: The name under which `minimize` stores a function's value. It is the one metric for which lower is better.
+FUNCTION_VALUE = "function_value"
+
+
+def direction(metric: str) -> int:
+    """1 if higher is better, and -1 if lower is."""
+    return -1 if metric == FUNCTION_VALUE else 1
+
 
 def named_metric(refit: object) -> str | None:
     """The metric that ``refit`` names, as a string or as in ``one_standard_error(metric=...)``."""

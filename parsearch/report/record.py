@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from parsearch.core.protocols import Estimator
+from parsearch.metrics.deciding_metric import direction
 from parsearch.results.search_result import FittedSearch, SearchResult, result_of
 
 
@@ -54,10 +55,15 @@ class Record:
         """A row for each candidate and fold."""
         return self.result.history.to_frame()
 
+    @property
+    def direction(self) -> int:
+        """-1 for a function that was minimized, and 1 for a score."""
+        return direction(self.result.metric)
+
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        """The result's leaderboard, with each candidate's ``model``."""
-        board = self.result.leaderboard
+        """The result's leaderboard, with each candidate's ``model``, and ``mean`` times `direction`."""
+        board = self.result.leaderboard.assign(mean=lambda board: self.direction * board["mean"])
         return board.assign(model=[self.entries[candidate].model for candidate in board.index])
 
     @property

@@ -53,13 +53,13 @@ def plot_progress(search: FittedSearch | Record, ax: "Axes | None" = None) -> "F
     # In order of arrival, since a shared fit is charged to the first candidate that it answers.
     spent = record.fits["cpu_seconds"].groupby(record.fits["candidate"], sort=False).sum().cumsum()
     board = _scored(record).assign(cost=lambda board: spent[board.index]).sort_values("cost", kind="stable")
-    _scatter(ax, board["cost"], board, board["model"].map(model_colours(record)))
+    _scatter(ax, record, board["cost"], board, board["model"].map(model_colours(record)))
     complete = board[board["status"] == "complete"]
     if len(complete):
         best = complete["mean"].cummax().tolist()
         ax.step([*complete["cost"], spent.max()], [*best, best[-1]], where="post", color=INK, linewidth=1.4)
     ax.set(xlabel="CPU seconds spent", ylabel=label(record.metric, 36), xlim=(0, None))
-    _score_axis(ax)
+    _score_axis(ax, record)
     return figure
 
 
@@ -119,15 +119,15 @@ def plot_parameter(
     if all(map(is_number, values)):
         positions = pd.Series(values, index=board.index, dtype=float)
         _number_axis(ax, positions)
-        _scatter(ax, positions, board, colours)
+        _scatter(ax, record, positions, board, colours)
         few = positions.nunique() <= _MAX_LEVELS
         bins = positions if few else positions.rank(method="dense", pct=True).mul(6).apply(np.ceil)
         best = board["mean"].groupby(bins).idxmax()
         ax.plot(positions[best], heights[best], color=INK, linewidth=1, alpha=0.6)
     else:
-        _plot_levels(ax, values, board, colours)
+        _plot_levels(ax, record, values, board, colours)
     ax.set_xlabel(label(name, 40))
-    _score_axis(ax)
+    _score_axis(ax, record)
     return figure
 
 
@@ -144,14 +144,16 @@ def _number_axis(ax: "Axes", positions: pd.Series) -> None:
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
 
 
-def _plot_levels(ax: "Axes", values: list[Any], board: pd.DataFrame, colours: pd.Series) -> None:
+def _plot_levels(
+    ax: "Axes", record: Record, values: list[Any], board: pd.DataFrame, colours: pd.Series
+) -> None:
     spelt = pd.Series(map(setting, values), index=board.index)
     shown = set(spelt.unique()[:_MAX_LEVELS])  # The board is in order of merit, so these are the best.
     order = {setting(value): (0, value) if is_number(value) else (1, setting(value)) for value in values}
     levels = sorted(shown, key=order.__getitem__)
     positions = spelt.map({level: place for place, level in enumerate(levels)})
     jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(board))
-    _scatter(ax, positions + jitter, board, colours)
+    _scatter(ax, record, positions + jitter, board, colours)
     best = board["mean"].groupby(positions).max().clip(lower=_floor(board["mean"]))
     ax.hlines(best, best.index - 0.3, best.index + 0.3, color=INK, linewidth=1, alpha=0.6)
     names = [label(level, 14) for level in levels]
@@ -222,13 +224,18 @@ def _scored(record: Record) -> pd.DataFrame:
     return record.leaderboard[record.leaderboard["status"] != "failed"]
 
 
-def _scatter(ax: "Axes", positions: pd.Series, board: pd.DataFrame, colours: pd.Series) -> None:
+def _scatter(
+    ax: "Axes", record: Record, positions: pd.Series, board: pd.DataFrame, colours: pd.Series
+) -> None:
     """Draw each candidate: hollow if it lacks folds, and at the lower edge if far below the rest."""
     many = len(board) > MANY_MARKS
     floor = _floor(board["mean"])
     style: dict[str, Any] = {"s": 7 if many else 22, "alpha": 0.45 if many else 0.85, "rasterized": many}
     faces = colours.where(board["status"] == "complete", "#ffffff")
-    for rows, marker in ((board["mean"] >= floor, "o"), (board["mean"] < floor, "v")):
+    for rows, marker in (
+        (board["mean"] >= floor, "o"),
+        (board["mean"] < floor, "v" if record.direction > 0 else "^"),
+    ):
         if rows.any():
             heights = board["mean"][rows].clip(lower=floor)
             edges = list(colours[rows])
@@ -247,7 +254,10 @@ def _floor(scores: pd.Series) -> float:
     )
 
 
-def _score_axis(ax: "Axes") -> None:
+def _score_axis(ax: "Axes", record: Record) -> None:
     ax.grid(axis="y", color=RULE)
     ax.locator_params(axis="y", nbins=5)
     ax.ticklabel_format(axis="y", useOffset=False)
+    if record.direction < 0:  # The marks are at negated values.
+        ax.invert_yaxis()
+        ax.yaxis.set_major_formatter(lambda height, _: f"{0 - height:g}")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from parsearch.core.records import Array
+from parsearch.metrics.deciding_metric import direction
 from parsearch.results.search_result import SearchResult
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def importances(
     """
     import pandas as pd
 
-    scores, random = result.estimates(metric or result.metric), np.random.default_rng(0)
+    metric = metric or result.metric
+    scores, random = direction(metric) * result.estimates(metric), np.random.default_rng(0)
     chosen = np.arange(len(scores)) if among is None else np.asarray(among, dtype=int)
     chosen = chosen[np.isfinite(scores[chosen]) & (result.rounds[chosen] == 0)]
     if len(chosen) > _MAX_CANDIDATES:
@@ -144,7 +146,7 @@ def edges(result: SearchResult, among: Sequence[int] | None = None) -> dict[str,
     leader = result.leader
     if leader is None:
         return {}
-    scores = result.estimates(result.metric)
+    scores = direction(result.metric) * result.estimates(result.metric)
     chosen = range(len(result.params)) if among is None else among
     tried = [each for each in chosen if result.ran[each].any()]
     found: dict[str, Literal["low", "high"]] = {}

@@ -13,7 +13,7 @@ import numpy as np
 from parsearch.core.history import History
 from parsearch.core.protocols import Estimator, Scorer
 from parsearch.core.records import Array
-from parsearch.metrics.deciding_metric import deciding_metric
+from parsearch.metrics.deciding_metric import deciding_metric, direction
 from parsearch.metrics.fold_difficulty import estimated_means, fold_effects
 from parsearch.results.ranking import best_first
 from parsearch.tracking.work import Work
@@ -110,7 +110,7 @@ class SearchResult:
 
     def ranked(self, metric: str) -> Array:
         """The candidates that have a score on every fold, best first. In halving, those of the last round."""
-        return best_first(self.scores(metric).mean(axis=1), self.rounds)
+        return best_first(direction(metric) * self.scores(metric).mean(axis=1), self.rounds)
 
     @property
     def leader(self) -> int | None:
@@ -150,7 +150,7 @@ class SearchResult:
                 "status": np.array(["complete", "partial", "failed"])[stage],
             }
         ).rename_axis("candidate")
-        order = np.lexsort((-means, -self.rounds, stage, board.index != self.winner))
+        order = np.lexsort((-direction(self.metric) * means, -self.rounds, stage, board.index != self.winner))
         return board.iloc[order[self.ran[order].any(axis=1)]]
 
 

@@ -1,13 +1,26 @@
 """Connects a search to a race."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from parsearch.core.records import Candidate, Outcome, Request, cv_fold
 from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.planning.planner import Planner
+from parsearch.runtime.session import Session
 from parsearch.search.run import SearchRun
 from parsearch.strategies.racing.race import FixedRace, RaceConfig
+
+
+def planned_slots(session: Session, repeatable: bool) -> Callable[[int], int] | None:
+    """For `RaceConfig`."""
+
+    @cache
+    def width(slots: int) -> int:
+        return session.remembered("race width", slots)
+
+    # A journal can answer only the requests that were made before, so they have to come again.
+    ordered = session.settings.journal is not None or (repeatable and session.settings.time_budget is None)
+    return width if ordered else None
 
 
 def race_config(run: SearchRun, folds: Sequence[int], repeatable: bool) -> RaceConfig:
@@ -20,14 +33,8 @@ def race_config(run: SearchRun, folds: Sequence[int], repeatable: bool) -> RaceC
         session.work.raced_out += fits
         (run.raced_out.add if fits > 0 else run.raced_out.discard)(candidate.index)
 
-    @cache
-    def width(slots: int) -> int:
-        return session.remembered("race width", slots)
-
-    # A journal can answer only the requests that were made before, so they have to come again.
-    ordered = session.settings.journal is not None or (repeatable and session.settings.time_budget is None)
     sizes = [session.folds[fold].train_count(run.predictions.n_rows) for fold in folds] if run.race else []
-    return RaceConfig(folds, run.returns, score, spare, width if ordered else None, sizes)
+    return RaceConfig(folds, run.returns, score, spare, planned_slots(session, repeatable), sizes)
 
 
 def race(run: SearchRun, request: Request) -> FixedRace:

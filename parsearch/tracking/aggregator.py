@@ -65,6 +65,8 @@ class Aggregator:
         self.all_will_finish = False
         #: Called whenever there is a new best among the complete candidates.
         self.on_best: Callable[[Standing], None] | None = None
+        #: -1 if lower scores are better.
+        self.direction = 1
         self._params: dict[int, Mapping[str, Any]] = {}
         self._scores = np.full((0, 0), np.nan)
         self._counts = np.zeros(0, int)
@@ -91,7 +93,7 @@ class Aggregator:
         if math.isnan(score):
             self._failed.add(candidate)
         if count == n_splits and candidate not in self._failed:
-            entry = (self._round_start, self._mean(candidate), -candidate)
+            entry = (self._round_start, self.direction * self._mean(candidate), -candidate)
             if self._best is None or entry > self._best:
                 self._best = entry
                 if self.on_best is not None:
@@ -129,7 +131,7 @@ class Aggregator:
         if not self._new_results or (self._new_results < scores.size // _CELLS_PER_RESULT and not lost):
             return
         self._new_results, self._effects = 0, fold_effects(scores)
-        means = estimated_means(scores, self._effects)
+        means = self.direction * estimated_means(scores, self._effects)
         means[[each - self._round_start for each in self._failed if each >= self._round_start]] = np.nan
         self._likeliest = None if np.isnan(means).all() else self._round_start + int(np.nanargmax(means))
 

@@ -1,10 +1,10 @@
 """One call of a job's plain function, in place of a fit."""
 
-from numbers import Real
 from time import perf_counter
 from traceback import format_exc
 
 from parsearch.core.records import Candidate, FoldId, Outcome, ReturnOptions
+from parsearch.metrics.deciding_metric import FUNCTION_VALUE
 from parsearch.planning.job import RETURN_VALUE, FunctionJob
 from parsearch.worker.context import WorkerContext
 
@@ -25,8 +25,8 @@ def call_function(
     else:
         if not returns.scores:
             outcome.responses = {RETURN_VALUE: value}
-        elif isinstance(value, Real):
-            outcome.scores = {"score": float(value)}
+        elif hasattr(value, "__float__") and not isinstance(value, str) and not getattr(value, "ndim", 0):
+            outcome.scores = {FUNCTION_VALUE: float(value)}
         else:
             raise TypeError(f"The function must return a number, but gave {value!r} for {candidate.params}.")
     outcome.fit_time = perf_counter() - began

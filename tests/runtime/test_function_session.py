@@ -73,7 +73,7 @@ def test_a_journal_resumes_only_the_same_function_on_the_same_data(tmp_path):
 def test_a_strategy_gets_scores_and_failures_and_resumes(tmp_path):
     for resumed in (0, 3):
         session, finished = searched(inverse, [4, 0, 2], journal=tmp_path / "journal", n_jobs=1)
-        table = session.history.table(session.history.column("test_score"), 3, 1)
+        table = session.history.table(session.history.column("test_function_value"), 3, 1)
         np.testing.assert_array_equal(table[:, 0], [0.25, np.nan, 0.5])
         assert (finished, session.work.failed, session.work.resumed) == (True, 1, resumed)
     assert len(read_journal(tmp_path / "journal")) == 3
