@@ -16,7 +16,8 @@ RUN useradd --uid 1000 --create-home parsearch \
     && pip install --no-cache-dir --requirement /opt/parsearch/requirements.txt ${PACKAGES}
 
 COPY . /opt/parsearch/source
-RUN pip install --no-cache-dir --no-deps /opt/parsearch/source
+RUN pip install --no-cache-dir --no-deps /opt/parsearch/source \
+    && python -m parsearch.sharing.compiled
 
 # A number, because Kubernetes cannot check runAsNonRoot against a name.
 USER 1000

@@ -1,6 +1,12 @@
+import subprocess
+import sys
+from importlib.util import find_spec
+
 import pytest
 import threadpoolctl
 from hypothesis import HealthCheck, settings
+
+from parsearch.sharing.compiled import cache
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -13,6 +19,14 @@ def _single_threaded():
     """Tests run side by side, where the spinning threads of OpenMP and BLAS slow each other greatly."""
     with threadpoolctl.threadpool_limits(1):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled_tree_builder():
+    """Otherwise some test would start the compiler, and the others' builder would depend on timing."""
+    if find_spec("numba") and not cache.installed():
+        subprocess.run([sys.executable, "-m", "parsearch.sharing.compiled"], check=True)
+    cache.KERNEL.get(seconds=60)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,13 @@
-"""The private steps of scikit-learn's bagging and forests. No search needs them."""
+"""The private steps of scikit-learn's bagging and forests."""
 
-from collections.abc import Iterator
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.validation import validate_data
 
 #: The attribute in which bagging keeps a seed for each member.
 SEEDS = "_seeds"
@@ -28,10 +31,28 @@ def new_members(bagging: Any) -> Iterator[tuple[Any, NDArray[np.intp], NDArray[n
         yield bagging._make_estimator(random_state=seed), features, rows
 
 
-def set_out_of_bag_score(bagging: Any, X: object, y: NDArray[Any]) -> None:
-    bagging._set_oob_score(X, encode_target(bagging, y))
+def bagging_out_of_bag(bagging: Any, X: object, y: object) -> dict[str, Any]:
+    """The out-of-bag attributes of a model that has all its members."""
+    scored = copy.copy(bagging)
+    options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
+    X, targets = validate_data(scored, X, y, reset=False, multi_output=True, **options)
+    scored._set_oob_score(X, encode_target(scored, targets.ravel() if targets.shape[1:] == (1,) else targets))
+    return _out_of_bag_attributes(scored)
 
 
-def encode_features(forest: Any, X: object) -> NDArray[Any]:
-    """The rows as the trees take them, with codes for categories."""
-    return forest._validate_X_predict(X)
+def forest_out_of_bag(forest: Any, X: object, y: object, params: Mapping[str, Any]) -> dict[str, Any]:
+    """As `bagging_out_of_bag`."""
+    scored = copy.copy(forest)
+    scored.warm_start = True
+    if getattr(forest, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
+        scored.categorical_features, X = None, forest._validate_X_predict(X)
+    with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
+        warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
+        scored.fit(X, y, **params)
+    return _out_of_bag_attributes(scored)
+
+
+def _out_of_bag_attributes(model: object) -> dict[str, Any]:
+    return {
+        name: value for name, value in vars(model).items() if name.startswith("oob_") and name.endswith("_")
+    }

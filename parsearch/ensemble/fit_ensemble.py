@@ -1,7 +1,6 @@
 """scikit-learn's own forests and bagging, trained across the cluster."""
 
 import copy
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,11 +8,10 @@ from typing import Any, Self, TypeVar
 
 from scipy import sparse
 from sklearn import ensemble
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import validate_data
 
-from parsearch._compat.ensembles import encode_features, set_out_of_bag_score
+from parsearch._compat.ensembles import bagging_out_of_bag, forest_out_of_bag
 from parsearch._compat.estimators import validate_params
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator, UntypedEstimator
@@ -22,6 +20,7 @@ from parsearch.ensemble.members import adds_members, fit_in_slices
 from parsearch.ensemble.slices import Slice, equal_slices, map_slices
 from parsearch.runtime.inputs import checked_inputs
 from parsearch.runtime.settings import Journal, Settings
+from parsearch.sharing.fitting import FinalStep, ending_in
 from parsearch.worker.rows import protect_from_writes
 
 E = TypeVar("E", bound=Estimator)
@@ -94,14 +93,14 @@ def fit_ensemble(
         given = {
             name: value for name, value in {**keywords, "progress": progress}.items() if value is not None
         }
-        final = _FinalStep(model, replace(Settings.of(model), **given))
+        final = _ParallelStep(model, replace(Settings.of(model), **given))
     else:
-        final = _FinalStep(model, settings)
+        final = _ParallelStep(model, settings)
     routes = _stage_params(estimator, params)
     if routes is None:
-        pipeline = _ending_in(clone(estimator), final)
+        pipeline = ending_in(clone(estimator), final)
         pipeline.fit(X.load() if isinstance(X, RemoteData) else X, y, **params)
-        return _ending_in(pipeline, model)
+        return ending_in(pipeline, model)
     *earlier, own = routes
     steps: list[UntypedEstimator] = []
     if earlier:
@@ -113,9 +112,7 @@ def fit_ensemble(
     return specs.assemble(estimator, iter([*steps, model]))
 
 
-class _FinalStep(BaseEstimator):
-    """Takes the ensemble's place in a pipeline, and fits it in parallel."""
-
+class _ParallelStep(FinalStep):
     def __init__(self, model: UntypedEstimator, settings: Settings) -> None:
         self.model = model
         self.settings = settings
@@ -123,9 +120,6 @@ class _FinalStep(BaseEstimator):
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         fit_members(self.model, getattr(self.model, "_plain", type(self.model)), X, y, params, self.settings)
         return self
-
-    def get_metadata_routing(self) -> Any:
-        return self.model.get_metadata_routing()
 
 
 def _stage_params(estimator: UntypedEstimator, params: Mapping[str, Any]) -> list[Mapping[str, Any]] | None:
@@ -136,13 +130,6 @@ def _stage_params(estimator: UntypedEstimator, params: Mapping[str, Any]) -> lis
         return specs.route(estimator, params)
     except NotImplementedError:
         return None
-
-
-def _ending_in(estimator: UntypedEstimator, final: UntypedEstimator) -> UntypedEstimator:
-    if not isinstance(estimator, Pipeline):
-        return final
-    *earlier, (name, step) = estimator.steps
-    return specs.replaced(estimator, steps=[*earlier, (name, _ending_in(step, final))])
 
 
 def ensemble_inputs(
@@ -190,19 +177,7 @@ def _out_of_bag(
     if part is not None:  # On a worker, X may be the cluster's own copy.
         X = protect_from_writes(X, read_only=False)
     if not hasattr(model, "bootstrap_features"):
-        scored = specs.replaced(model, warm_start=True)
-        if getattr(model, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
-            scored.categorical_features, X = None, encode_features(model, X)
-        with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
-            warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
-            scored.fit(X, y, **params)
-    else:
-        scored, X = (
-            model._as_plain(X, adapt_members=True) if hasattr(model, "_plain") else (copy.copy(model), X)
-        )
-        options = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
-        X, y = validate_data(scored, X, y, reset=False, multi_output=True, **options)
-        set_out_of_bag_score(scored, X, y.ravel() if y.shape[1:] == (1,) else y)
-    return {
-        name: value for name, value in vars(scored).items() if name.startswith("oob_") and name.endswith("_")
-    }
+        return forest_out_of_bag(model, X, y, params)
+    if hasattr(model, "_plain"):
+        model, X = model._as_plain(X, adapt_members=True)
+    return bagging_out_of_bag(model, X, y)

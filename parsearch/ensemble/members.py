@@ -6,8 +6,9 @@ scikit-learn draws one number for each member from the ensemble's generator. So 
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -25,6 +26,7 @@ from parsearch.ensemble.raw_members import fit_on_raw_rows, is_frame, is_text
 from parsearch.ensemble.slices import Slice, equal_slices, map_slices, shrinking_slices
 from parsearch.executors.isolation.messages import IN_CHILD
 from parsearch.runtime.settings import Settings
+from parsearch.sharing.fitting import fit_faster
 from parsearch.worker.rows import protect_from_writes
 
 MAX_MEMBERS = 1_000_000
@@ -44,6 +46,11 @@ class _SliceTrainer:
     may_be_raw: bool
     raw: bool = False
 
+    @cached_property
+    def _kept(self) -> dict[Hashable, Any]:
+        """What a process keeps from one slice to the next, such as the ranks of the columns."""
+        return {}
+
     def __call__(self, part: Slice, X: Any) -> dict[str, Any]:
         random = copy.deepcopy(
             check_random_state(self.template.random_state if part.generator is None else part.generator)
@@ -61,7 +68,7 @@ class _SliceTrainer:
         fitted = None
         if not self.raw and not (self.may_be_raw and is_text(X)):
             try:
-                fitted = _fit(with_new_generator(), X, y, params)
+                fitted = _fit(with_new_generator(), X, y, params, self._kept)
             except Exception:  # Whatever scikit-learn accepts must give its members, so its way comes first.
                 if not (self.may_be_raw and is_frame(X)):
                     raise
@@ -75,14 +82,16 @@ class _SliceTrainer:
         )
 
 
-def _fit(model: UntypedEstimator, X: Any, y: Any, params: Mapping[str, Any]) -> UntypedEstimator:
+def _fit(
+    model: UntypedEstimator, X: Any, y: Any, params: Mapping[str, Any], kept: dict[Hashable, Any]
+) -> UntypedEstimator:
     member = member_template(model)
     if member is None or not specs.is_simple(member):
-        return model.fit(X, y, **params)
+        return fit_faster(model, X, y, params, kept=kept)
     # Every member has the same parameters, and checking them takes as long as growing a small tree.
     validate_params(member)
     with sklearn.config_context(skip_parameter_validation=True):
-        return model.fit(X, y, **params)
+        return fit_faster(model, X, y, params, kept=kept)
 
 
 def adds_members(model: UntypedEstimator) -> bool:

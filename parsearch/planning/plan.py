@@ -67,6 +67,8 @@ class SingleCandidate:
     candidate: Candidate
     returns: ReturnOptions
     weight: float = 1.0
+    #: Whether it may be fitted by a faster way that gives the same model.
+    faster: bool = False
 
     @property
     def candidates(self) -> list[Candidate]:

@@ -86,7 +86,9 @@ class Planner:
                     candidate, request.returns, folds=request.folds
                 )
             elif (item := self._staged(candidate, request)) is None:
-                families["single", position] = SingleCandidate(candidate, request.returns)
+                families["single", position] = SingleCandidate(
+                    candidate, request.returns, faster=bool(self._share)
+                )
             else:
                 key = item.member.stages[-1].family
                 families[key] = staged.setdefault(key, [])

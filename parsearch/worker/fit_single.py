@@ -11,12 +11,15 @@ from parsearch._compat.sklearn import count_rows, slice_parameters
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import REFIT, Candidate, FoldId, Outcome, ReturnOptions
-from parsearch.sharing.threads import spread_over
+from parsearch.sharing.fitting import fit_faster, fit_plainly
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.rows import FoldRows, Rows, protect_from_writes, split
 
 
-def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, returns: ReturnOptions) -> Outcome:
+def fit_single(
+    context: WorkerContext, candidate: Candidate, fold: FoldId, returns: ReturnOptions, faster: bool = False
+) -> Outcome:
+    """With ``faster``, trees may be grown by our own builder. The model is the same."""
     job = context.job
     context.heartbeat()
     context.cache.trim()
@@ -30,14 +33,14 @@ def fit_single(context: WorkerContext, candidate: Candidate, fold: FoldId, retur
         )
         rows = FoldRows(Rows(X, y, job.score_params), None, fit_params)
     outcome = Outcome(candidate.index, fold)
-    arguments = (rows.train.X,) if rows.train.y is None else (rows.train.X, rows.train.y)
+    fit = fit_faster if faster and not candidate.hooks else fit_plainly
     try:
         callbacks = (
             _callbacks(context, candidate, fold, estimator, rows) if candidate.hooks else nullcontext()
         )
         files = nullcontext() if fold is REFIT else without_catboost_files(estimator)
-        with callbacks, files, spread_over(estimator, context.cores):
-            estimator.fit(*arguments, **rows.fit_params)
+        with callbacks, files:
+            fit(estimator, rows.train.X, rows.train.y, rows.fit_params, context.cores)
     except (Exception, SystemExit) as error:
         if isinstance(error, Exception) and (job.raises or not returns.scores):
             raise

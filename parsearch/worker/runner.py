@@ -8,7 +8,16 @@ import sklearn
 from parsearch.core.records import Outcome
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT, FunctionJob
-from parsearch.planning.plan import FitTask, PrefixTask, StagedGroup, StoppedCandidate, Task, TaskReport, Unit
+from parsearch.planning.plan import (
+    FitTask,
+    PrefixTask,
+    SingleCandidate,
+    StagedGroup,
+    StoppedCandidate,
+    Task,
+    TaskReport,
+    Unit,
+)
 from parsearch.worker.call_function import call_function
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.failures import FitFailed, SuspectRule
@@ -100,8 +109,9 @@ def _evaluate(context: WorkerContext, prefixes: Prefixes, unit: Unit) -> Iterato
             pass
     if fatal is not None:
         raise fatal
+    faster = isinstance(unit.group, SingleCandidate) and unit.group.faster
     for candidate in left.values():
-        outcome = fit_single(context, candidate, unit.fold, unit.group.returns)
+        outcome = fit_single(context, candidate, unit.fold, unit.group.returns, faster)
         suspect = None if outcome.error else suspect
         yield outcome
     if suspect is not None:

@@ -44,7 +44,7 @@ _POOLS = ThreadpoolController()
 
 def mode_of(rule):
     """The kind of case that it takes to use a rule."""
-    return "approximate" if rule.approximate else "unseeded" if rule.name == "CutTrees" else "exact"
+    return "unseeded" if rule.name.startswith("Cut") else "approximate" if rule.approximate else "exact"
 
 
 def compare(name, seed, mode="exact"):

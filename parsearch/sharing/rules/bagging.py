@@ -1,6 +1,7 @@
 """Bagging: each member's seed does not depend on how many members follow."""
 
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,21 @@ from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
 from parsearch.core.specs import never_mutates_input, replaced
 from parsearch.sharing.rule import RunningSum, Training, per_input, stand_in
+from parsearch.sharing.rules.bagged_trees import bags_trees, fit_bagged_trees
 from parsearch.sharing.rules.stages import FirstStages
 
 
 class FirstMembers(FirstStages):
+    fits_faster = True
     incremental = True
 
     def applies(self, estimator: UntypedEstimator) -> bool:
         return not estimator.oob_score
+
+    def fit_longest(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
+        began = perf_counter()
+        fitted = fit_bagged_trees(spec, training) if bags_trees(spec, training.X, training.y) else None
+        return training.fit(spec) if fitted is None else (fitted, perf_counter() - began)
 
     def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
         method = "predict_proba" if hasattr(fitted, "classes_") else "predict"

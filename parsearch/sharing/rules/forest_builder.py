@@ -1,39 +1,31 @@
-"""Grows the trees of one forest, or one tree, under many limits, and each distinct tree only once.
-
-It drives scikit-learn's own tree builder on data that is checked once rather than for each tree.
-"""
+"""Grows the trees of one forest, or one tree, under many limits, and each distinct tree only once."""
 
 import copy
-import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral, Real
 from time import thread_time
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
-from parsearch._compat.sklearn import VERSION
+from parsearch._compat.sklearn import VERSION, count_rows
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
+from parsearch.core.sizes import size_of
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import Training
+from parsearch.sharing.rules.tree_builder import MAX_INT32, Limits, TreeBuilder, suits_kernel
+from parsearch.sharing.threads import map_on_threads
 
-_MAX_INT32 = np.iinfo(np.int32).max
 _MIN_IMPURITY = np.finfo(np.float64).eps
-
-
-class Limits(NamedTuple):
-    """The builder tries to split an impure node above this depth that has this many rows."""
-
-    depth: int
-    rows: int
+# Ranking larger rows again costs little beside their trees, and keeping them for each fold would cost memory.
+_MAX_KEPT_BYTES = 2**24
+_MIN_BYTES_FOR_FEW_TREES = 2**17
 
 
 @dataclass(frozen=True)
@@ -53,7 +45,7 @@ class FittedTree:
         stopped = impure & ~tried
         return (
             self.depths[tried].max(initial=-1),
-            rows[tried].min(initial=_MAX_INT32),
+            rows[tried].min(initial=MAX_INT32),
             self.depths[stopped],
             rows[stopped],
         )
@@ -95,11 +87,44 @@ def _kind(spec: UntypedEstimator, training: Training) -> str:
     return training.describe([type(spec).__name__, choices])
 
 
+def repays(spec: UntypedEstimator, X: Any, y: Any) -> bool:
+    """Whether one model has enough work for the builder to make up for its preparations."""
+    size = getattr(spec, "n_estimators", 1)
+    if size >= 10:
+        return True
+    deep = size * (spec.max_depth or MAX_INT32) > 3
+    return deep and suits_kernel(spec) and has_exact_sums(spec, y) and size_of(X) >= _MIN_BYTES_FOR_FEW_TREES
+
+
+def has_exact_sums(spec: UntypedEstimator, y: Any) -> bool:
+    """A quick guess, for a tree or a forest."""
+    return hasattr(spec, "predict_proba") or not np.any(np.asarray(y, dtype=float) % 0.25)
+
+
+def tree_builder(member: UntypedEstimator, training: Training) -> TreeBuilder:
+    classes = len(getattr(member, "classes_", ()))
+    build = partial(TreeBuilder, member, training.X, np.asarray(training.y).ravel(), classes)
+    if training.memory and size_of(training.X) > _MAX_KEPT_BYTES:
+        return build()
+    return training.remember(("tree builder", classes), build)
+
+
+def pruned(member: UntypedEstimator, unpruned: Any, alpha: float) -> Any:
+    if not alpha:
+        return unpruned
+    model = replaced(member, tree_=unpruned, ccp_alpha=alpha)
+    model._prune_tree()
+    return model.tree_
+
+
 class ForestBuilder:
-    def __init__(self, spec: UntypedEstimator, training: Training) -> None:
-        """Fits the smallest model of this kind, which checks the data and shows how it is encoded."""
+    def __init__(self, spec: UntypedEstimator, training: Training, may_round: bool = False) -> None:
+        """Fits the smallest model of this kind, which checks the data and shows how it is encoded.
+
+        ``may_round`` is as for `TreeBuilder.grow`.
+        """
         self.forest = hasattr(spec, "n_estimators")
-        state = np.random.randint(_MAX_INT32) if spec.random_state is None else spec.random_state
+        state = np.random.randint(MAX_INT32) if spec.random_state is None else spec.random_state
         smallest = (
             {"n_estimators": 1, "oob_score": False, "n_jobs": None, "verbose": 0} if self.forest else {}
         )
@@ -108,42 +133,35 @@ class ForestBuilder:
         self._reproduced: set[str] = training.remember("reproduced splits", set, across_folds=True)
         self._kind = _kind(spec, training)
         if self._kind in self._reproduced:
-            spec = replaced(spec, min_samples_split=_MAX_INT32)
+            spec = replaced(spec, min_samples_split=MAX_INT32)
         self.template = training.fit(spec)[0]
         self.member = self.template.estimators_[0] if self.forest else self.template
         self._training = training
-        self._state = state
+        self._may_round = may_round
         self._generator = check_random_state(copy.deepcopy(state))
-        self.seeds: list[Any] = [] if self.forest else [state]
+        self._seeds: list[Any] = [] if self.forest else [state]
         self._known: dict[int, list[FittedTree]] = {}
         self._bytes = 0
 
     def usable(self) -> bool:
         """Whether this builder reproduces the template's tree. If not, whole fits must be used."""
         template, training = self.template, self._training
-        if template.n_outputs_ != 1 or template.monotonic_cst is not None or sparse.issparse(training.X):
+        if template.n_outputs_ != 1 or template.monotonic_cst is not None:
             return False
         if getattr(template, "is_categorical_", None) is not None:
             return False
-        self._X = check_array(training.X, dtype=np.float32, order="F", ensure_all_finite=False)
-        # Its own answer, since before scikit-learn 1.9 that can overlook a column, which changes the trees.
-        self._missing = self.member._compute_missing_values_in_feature_mask(self._X)
-        y = np.asarray(training.y).ravel()
-        self._classes = len(getattr(template, "classes_", ()))
-        self._y = np.ascontiguousarray(
-            np.unique(y, return_inverse=True)[1] if self._classes else y, np.float64
-        )[:, None]
         weights = training.params.get("sample_weight")
         self._weights = None if weights is None else np.asarray(weights, dtype=np.float64)
         if getattr(template, "class_weight", None) is not None:
             if template.class_weight == "balanced_subsample":
                 return False
-            self._weights = compute_sample_weight(template.class_weight, y) * (
-                1 if weights is None else self._weights
-            )
-        self._leaf_rows = self._rows(template.min_samples_leaf)
+            by_class = compute_sample_weight(template.class_weight, np.asarray(training.y).ravel())
+            self._weights = by_class * (1 if weights is None else self._weights)
+        if self._weights is not None and self._weights.shape != (count_rows(training.X),):
+            return False
+        self._builder = tree_builder(self.member, training)
         self._draw_seeds(1)
-        (ours,), theirs = self._grow(self.limits(template), [0]), self.member.tree_
+        ours, theirs = self._grow(self.limits(template), 0, may_round=False), self.member.tree_
         fields = ("feature", "threshold", "value", "weighted_n_node_samples")
         same = all(np.array_equal(getattr(ours.tree, name), getattr(theirs, name)) for name in fields)
         if same and theirs.node_count > 1:
@@ -151,11 +169,7 @@ class ForestBuilder:
         return same and set(training.params) <= {"sample_weight"}
 
     def limits(self, variant: UntypedEstimator) -> Limits:
-        rows = max(self._rows(variant.min_samples_split), 2 * self._leaf_rows)
-        return Limits(_MAX_INT32 if variant.max_depth is None else variant.max_depth, rows)
-
-    def _rows(self, value: float) -> int:
-        return int(value) if isinstance(value, Integral) else math.ceil(value * len(self._X))
+        return self._builder.limits(variant)
 
     def trees(self, limits: Limits, count: int) -> list[FittedTree]:
         self._draw_seeds(count)
@@ -170,18 +184,30 @@ class ForestBuilder:
         missing = [index for index in range(count) if index not in found]
         if missing:
             self._training.begin()
-        for index, grown in zip(missing, self._grow_together(limits, missing), strict=True):
+        grow = partial(self._grow, limits, may_round=self._may_round)
+        for index, grown in zip(missing, map_on_threads(grow, missing, self._training.cores), strict=True):
             found[index] = grown
             self._known.setdefault(index, []).append(grown)
-            self._bytes += grown.tree.node_count * (80 + 8 * self._classes)
+            self._bytes += grown.tree.node_count * (80 + 8 * grown.tree.max_n_classes)
         return [found[index] for index in range(count)]
 
+    def model(self, variant: UntypedEstimator, trees: Sequence[Any]) -> UntypedEstimator:
+        """The fitted variant, from at least as many trees as it has."""
+        if not self.forest:
+            return replaced(self.template, **vars(variant), tree_=trees[0])
+        varied = {name: getattr(variant, name) for name in ("max_depth", "min_samples_split", "ccp_alpha")}
+        members = [
+            replaced(self.member, **varied, tree_=trees[index], random_state=self._seeds[index])
+            for index in range(variant.n_estimators)
+        ]
+        return replaced(self.template, **vars(variant), estimators_=members)
+
     def _draw_seeds(self, count: int) -> None:
-        self.seeds += self._generator.randint(_MAX_INT32, size=max(count - len(self.seeds), 0)).tolist()
+        self._seeds += self._generator.randint(MAX_INT32, size=max(count - len(self._seeds), 0)).tolist()
 
     def _bag(self, index: int, generator: np.random.RandomState) -> Array:
         """How often each row is in a tree's bootstrap sample."""
-        generator.seed(self.seeds[index])
+        generator.seed(self._seeds[index])
         sampler = replaced(self.template, estimators_=[SimpleNamespace(random_state=generator)])
         return np.bincount(sampler.estimators_samples_[0], minlength=self.template._n_samples)
 
@@ -195,53 +221,23 @@ class ForestBuilder:
                 return index + 1
         return most + 1
 
-    def _grow_together(self, limits: Limits, indices: Sequence[int]) -> list[FittedTree]:
-        threads = min(self._training.cores, len(indices) // 8)
-        if threads < 2:
-            return self._grow(limits, indices) if indices else []
-        with ThreadPoolExecutor(threads) as pool:
-            parts = pool.map(partial(self._grow, limits), np.array_split(indices, 4 * threads))
-            return [grown for part in parts for grown in part]
-
-    def _grow(self, limits: Limits, indices: Any) -> list[FittedTree]:
-        from sklearn.tree import _classes as internals  # Slow to import.
-
-        member, (n_rows, n_features) = self.member, self._X.shape
-        widths = np.array([self._classes or 1], dtype=np.intp)
-        no_categories = [np.full(n_features, -1, dtype=np.intp)] if VERSION >= (1, 10) else []
-        generator = _generators.pop() if _generators else np.random.RandomState()
-        grown = []
-        for index in indices:
-            began = thread_time()
-            weights = self._weights
-            if self.forest and self.template.bootstrap:
-                counts = self._bag(index, generator).astype(np.float64)
-                # From scikit-learn 1.9 the weights decide the draw. Before, they multiply its counts.
-                weights = counts if weights is None or VERSION >= (1, 9) else weights * counts
-            if isinstance(self.seeds[index], Integral):
-                generator.seed(self.seeds[index])
-            else:
-                generator.set_state(self.seeds[index].get_state())
-            lightest = member.min_weight_fraction_leaf * (n_rows if weights is None else np.sum(weights))
-            if self._classes:
-                criterion = internals.CRITERIA_CLF[member.criterion](1, widths)
-            else:
-                criterion = internals.CRITERIA_REG[member.criterion](1, n_rows)
-            splitter = internals.DENSE_SPLITTERS[member.splitter](
-                criterion, member.max_features_, self._leaf_rows, lightest, generator, None
-            )
-            stops = (splitter, limits.rows, self._leaf_rows, lightest, limits.depth)
-            if member.max_leaf_nodes is None:
-                builder = internals.DepthFirstTreeBuilder(*stops, member.min_impurity_decrease)
-            else:
-                builder = internals.BestFirstTreeBuilder(
-                    *stops, member.max_leaf_nodes, member.min_impurity_decrease
-                )
-            tree = internals.Tree(n_features, widths, 1, *no_categories)
-            builder.build(tree, self._X, self._y, weights, self._missing)
-            grown.append(FittedTree(tree, limits, thread_time() - began))
+    def _grow(self, limits: Limits, index: int, may_round: bool) -> FittedTree:
+        began, weights, seed = thread_time(), self._weights, self._seeds[index]
+        try:
+            generator = _generators.pop()
+        except IndexError:
+            generator = np.random.RandomState()
+        if self.forest and self.template.bootstrap:
+            counts = self._bag(index, generator)
+            # From scikit-learn 1.9 the weights decide the draw. Before, they multiply its counts.
+            weights = counts if weights is None or VERSION >= (1, 9) else weights * counts
+        if isinstance(seed, Integral):
+            generator.seed(seed)
+        else:
+            generator.set_state(seed.get_state())
+        tree = self._builder.grow(self.member, limits, weights, generator, may_round=may_round)
         _generators.append(generator)
-        return grown
+        return FittedTree(tree, limits, thread_time() - began)
 
 
 # Making a generator takes ten times as long as seeding one, and longer than growing a small tree.

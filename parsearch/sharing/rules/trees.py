@@ -12,7 +12,8 @@ from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
 from parsearch.core.specs import replaced
 from parsearch.sharing.rule import RunningSum, SharingRule, Training, Variant, grouped, per_input, stand_in
-from parsearch.sharing.rules.forest_builder import FittedTree, ForestBuilder, Limits
+from parsearch.sharing.rules.forest_builder import FittedTree, ForestBuilder, pruned, repays
+from parsearch.sharing.rules.tree_builder import Limits
 
 Numbered = list[tuple[int, UntypedEstimator]]
 
@@ -46,14 +47,15 @@ class SameTrees(SharingRule):
 
     def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         first = variants[0]
-        if len(variants) == 1 and _size(first) < 10:
+        if len(variants) == 1 and not repays(first, training.X, training.y):
             return
         # Out-of-bag scores belong to the whole forest. They may be skipped if nobody can look at them.
         out_of_bag = getattr(first, "oob_score", False)
         if out_of_bag and (callable(out_of_bag) or not (first.bootstrap and training.outputs_only)):
             return
         training.begin()
-        builder, served = ForestBuilder(first, training), _ascending(variants)
+        builder = ForestBuilder(first, training, may_round=self.approximate or first.random_state is None)
+        served = _ascending(variants)
         if out_of_bag:  # A smaller forest is left to scikit-learn, which has a warning to give.
             fewest = builder.min_trees_for_out_of_bag(_size(served[-1][1]))
             served = [item for item in served if _size(item[1]) >= fewest]
@@ -69,13 +71,13 @@ class SameTrees(SharingRule):
         earlier: dict[Hashable, int] = {}
         for limits, alike in grouped(variants, lambda item: builder.limits(item[1])).items():
             grown = builder.trees(limits, _size(alike[-1][1]))
-            for alpha, pruned in grouped(alike, lambda item: item[1].ccp_alpha).items():
-                trees = [_prune(builder.member, each.tree, alpha) for each in grown[: _size(pruned[-1][1])]]
+            for alpha, equal in grouped(alike, lambda item: item[1].ccp_alpha).items():
+                trees = [pruned(builder.member, each.tree, alpha) for each in grown[: _size(equal[-1][1])]]
                 votes = _votes(trees, partial(_leaves, trees, rows))
                 before = None
-                for position, variant in pruned:
+                for position, variant in equal:
                     used = grown[: _size(variant)]
-                    model = _answer(builder, votes, len(used)) if summed else _real(builder, variant, trees)
+                    model = _answer(builder, votes, len(used)) if summed else builder.model(variant, trees)
                     same = earlier.setdefault((alpha, *(each.limits for each in used)), position)
                     seconds = sum(each.seconds for each in used)
                     yield Variant(position, model, seconds, same_as=same, extends=before)
@@ -118,6 +120,15 @@ class CutTrees(SameTrees):
                 before = position
 
 
+class CutSeededTrees(CutTrees):
+    """Also cuts a forest that has a seed. Its scores are those of some other seed."""
+
+    approximate = True
+
+    def applies(self, estimator: UntypedEstimator) -> bool:
+        return super().applies(replaced(estimator, random_state=None))
+
+
 def _leaves(trees: Sequence[Any], rows: Callable[[Any], Array], X: Any, index: int) -> Array:
     return trees[index].apply(rows(X))
 
@@ -131,14 +142,6 @@ def _cutter(
 def _rows(builder: ForestBuilder) -> Callable[[Any], Array]:
     check = builder.template._validate_X_predict
     return per_input(lambda X: check(X) if builder.forest else check(X, check_input=True))
-
-
-def _prune(member: UntypedEstimator, unpruned: Any, alpha: float) -> Any:
-    if not alpha:
-        return unpruned
-    model = replaced(member, tree_=unpruned, ccp_alpha=alpha)
-    model._prune_tree()
-    return model.tree_
 
 
 def _votes(trees: Sequence[Any], nodes: Callable[[Any, int], Array]) -> RunningSum:
@@ -159,17 +162,6 @@ def _answer(builder: ForestBuilder, votes: RunningSum, size: int) -> UntypedEsti
     return stand_in(
         builder.template, predict_proba=mean, predict=lambda X: classes.take(mean(X).argmax(axis=1))
     )
-
-
-def _real(builder: ForestBuilder, variant: UntypedEstimator, trees: Sequence[Any]) -> UntypedEstimator:
-    if not builder.forest:
-        return replaced(builder.template, **vars(variant), tree_=trees[0])
-    varied = {name: getattr(variant, name) for name in ("max_depth", "min_samples_split", "ccp_alpha")}
-    members = [
-        replaced(builder.member, **varied, tree_=trees[index], random_state=builder.seeds[index])
-        for index in range(variant.n_estimators)
-    ]
-    return replaced(builder.template, **vars(variant), estimators_=members)
 
 
 def _from_whole_forests(variants: Numbered, training: Training) -> Iterator[Variant]:
@@ -196,5 +188,5 @@ RULES = dict.fromkeys(
         ensemble.ExtraTreesClassifier,
         ensemble.ExtraTreesRegressor,
     ),
-    (CutTrees(), SameTrees()),
+    (CutTrees(), CutSeededTrees(), SameTrees()),
 )

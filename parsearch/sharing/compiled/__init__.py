@@ -1,0 +1,1 @@
+"""A faster builder of scikit-learn's decision trees, compiled by numba."""
