@@ -155,6 +155,8 @@ def write_table(path: str, rows: int) -> Record:
 def read(path: str) -> Record:
     import resource
 
+    import pandas as pd
+
     from parsearch.tables.reading import read_table
 
     def peak() -> int:
@@ -162,7 +164,10 @@ def read(path: str) -> Record:
 
     before, began = peak(), time.perf_counter()
     rows = len(read_table(path).frame)
-    return {"rows": rows, "seconds": time.perf_counter() - began, "bytes": peak() - before}
+    found = {"rows": rows, "seconds": time.perf_counter() - began, "bytes": peak() - before}
+    began = time.perf_counter()
+    pd.read_csv(path)
+    return found | {"pandas": time.perf_counter() - began}
 
 
 def reading_row(size: int) -> list[str]:
@@ -171,12 +176,12 @@ def reading_row(size: int) -> list[str]:
         run_fresh("benchmarks.tables.run:write_table", path=str(path), rows=size)
         found = run_fresh("benchmarks.tables.run:read", path=str(path))
         file, memory = (f"{amount / 1e6:.0f} MB" for amount in (path.stat().st_size, found["bytes"]))
-    return [f"{found['rows']:,}", file, f"{found['seconds']:.1f} s", memory]
+    return [f"{found['rows']:,}", file, f"{found['seconds']:.2f} s", f"{found['pandas']:.2f} s", memory]
 
 
 def time_reading(sizes: list[int]) -> str:
     rows = [once(reading_row, size) for size in sizes]
-    return markdown_table(("rows", "file", "time", "peak memory added"), rows)
+    return markdown_table(("rows", "file", "time", "pandas.read_csv", "peak memory added"), rows)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Collection
+from functools import reduce
 
 import numpy as np
 import numpy.typing as npt
@@ -17,13 +18,18 @@ _SPACES = str.maketrans({"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\ufeff": 
 def tidy(cells: pa.Array, marks: Collection[str]) -> pa.Array:
     """Trim the cells, give accents and spaces one spelling, and turn the marks for "missing" into nulls."""
     content = _content(cells)
-    if not is_ascii(cells) or not content.all():
-        cells = map_distinct(
-            cells, lambda text: unicodedata.normalize("NFC", text.translate(_SPACES)).strip()
-        )
-    elif content.min(initial=255) <= ord(" "):
-        cells = pc.utf8_trim_whitespace(cells)
-    return without(cells, marks)
+    if not content.min(initial=255) or not (is_ascii(cells) or _is_normal(str(content.data, "utf-8"))):
+        cells = map_distinct(cells, lambda text: unicodedata.normalize("NFC", text.translate(_SPACES)))
+    return without(trim(cells), marks)
+
+
+def trim(cells: pa.Array) -> pa.Array:
+    spaced = _content(cells).min(initial=255) <= ord(" ") or not is_ascii(cells)
+    return pc.utf8_trim_whitespace(cells) if spaced else cells
+
+
+def _is_normal(text: str) -> bool:
+    return unicodedata.is_normalized("NFC", text) and not any(chr(space) in text for space in _SPACES)
 
 
 def is_ascii(cells: pa.Array) -> bool:
@@ -31,7 +37,10 @@ def is_ascii(cells: pa.Array) -> bool:
 
 
 def holds(cells: pa.Array, pattern: str) -> bool:
-    """Say whether a pattern occurs in the cells joined together, which is far quicker than asking each."""
+    """Say whether a pattern occurs in the cells joined together, which is far quicker than asking each.
+
+    Text that has been replaced by nulls may count too.
+    """
     return pc.match_substring_regex(pa.scalar(_content(cells).tobytes(), pa.large_string()), pattern).as_py()
 
 
@@ -54,13 +63,20 @@ def without(cells: pa.Array, marks: Collection[object]) -> pa.Array:
     """Replace the given values by nulls."""
     if not marks:
         return cells
-    marked = pc.is_in(cells, pa.array(list(marks), cells.type))
+    values = pa.array(list(marks), cells.type)
+    # A few comparisons are quicker than looking each cell up.
+    few = len(values) <= 3
+    marked = reduce(pc.or_, (pc.equal(cells, value) for value in values)) if few else pc.is_in(cells, values)
     return only(cells, pc.invert(marked)) if pc.any(marked).as_py() else cells
 
 
 def only(cells: pa.Array, mask: pa.Array) -> pa.Array:
     """Replace the cells outside the mask by nulls."""
-    return pc.if_else(mask, cells, pa.scalar(None, cells.type))
+    if not pa.types.is_large_string(cells.type) or not len(cells):
+        return pc.if_else(mask, cells, pa.scalar(None, cells.type))
+    _, offsets, content = cells.buffers()  # Shared, since copying the text takes longer than converting it.
+    valid = pc.and_(mask.fill_null(False), cells.is_valid()).buffers()[1]
+    return pa.Array.from_buffers(cells.type, len(cells), [valid, offsets.slice(8 * cells.offset), content])
 
 
 def map_distinct(cells: pa.Array, change: Callable[[str], str]) -> pa.Array:
@@ -73,10 +89,20 @@ def sample(cells: pa.Array) -> pa.Array:
     """Take present cells from all over the column."""
     if len(cells) <= _SAMPLE:
         return cells.drop_null()
-    present = np.flatnonzero(cells.is_valid()) if cells.null_count else None
-    count = len(cells) - cells.null_count
-    chosen = np.linspace(0, count - 1, min(count, _SAMPLE)).astype(int)
-    return cells.take(chosen if present is None else present[chosen])
+    spread = np.arange(_SAMPLE) / (_SAMPLE - 1)
+    if 2 * cells.null_count > len(cells):
+        cells = cells.drop_null()
+        if len(cells) <= _SAMPLE:
+            return cells
+    some = cells.take((spread * (len(cells) - 1)).astype(int)).drop_null()
+    return some if len(some) else sample(cells.drop_null())
+
+
+def replace_character(cells: pa.Array, old: str, new: str) -> pa.Array:
+    """Replace one ASCII character by another."""
+    validity, offsets, content = cells.buffers()
+    changed = pa.py_buffer(content.to_pybytes().replace(old.encode(), new.encode()))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, changed], offset=cells.offset)
 
 
 def matches(cells: pa.Array, pattern: str) -> pa.Array:

@@ -98,11 +98,9 @@ class ColumnReader:
             return
         labels = wanted in ("category", "text") or (wanted is None and pa.types.is_dictionary(stored.type))
         dated = wanted == "date" or (wanted is None and _DATE_NAME.search(name))
-        numeric = not labels and not dated and not self.options.missing
-        if numeric and (plain := plain_numbers(cells)) and (wanted or looks_numeric(cells)):
-            self.numbers[name] = plain  # No cell needs tidying.
-            return
         marks = self.options.missing_marks
+        if not labels and not dated and self._study_plain(name, cells):
+            return
         untouched = tidy(cells, marks - {"NA"})
         self.cells[name] = cells = without(untouched, marks & {"NA"})
         if cells.null_count > untouched.null_count and "NA" not in self.options.missing:
@@ -120,7 +118,7 @@ class ColumnReader:
             self.durations.add(name)
         elif wanted == "number" or (wanted is None and looks_numeric(present)):
             self.numbers[name] = study_numbers(present)
-            if wanted is None and (units := currencies(present)):
+            if wanted is None and self.numbers[name].floats is None and (units := currencies(present)):
                 raise InputError(
                     f"Column {quoted(name)} has amounts in {listing(units)}. Convert them to one currency, "
                     "or pass --type with number to take them as they stand, or with category."
@@ -130,6 +128,16 @@ class ColumnReader:
         else:
             return
         self.na_among_values |= name in self.with_na
+
+    def _study_plain(self, name: str, cells: pa.Array) -> bool:
+        """Take a column of bare numbers, none of which needs tidying. Say whether it is one."""
+        seen = self.options.missing_marks.intersection(sample(cells).unique().to_pylist())
+        cells = without(cells, {"", *seen, *self.options.missing})  # Any other mark makes the cast fail.
+        if not (plain := plain_numbers(cells)) or not (name in self.types or looks_numeric(cells)):
+            return False
+        self.cells[name], self.numbers[name] = cells, plain
+        self.na_among_values |= "NA" in seen
+        return True
 
     def _read(self, name: str) -> tuple[Column, pa.Array]:
         cells = self.cells.pop(name)
@@ -283,7 +291,8 @@ class ColumnReader:
 
 
 def _largest(values: pa.Array) -> float | None:
-    return pc.max(pc.abs(values)).as_py()
+    numbers = values.to_numpy(zero_copy_only=False)
+    return float(np.fmax.reduce(np.abs(numbers))) if values.null_count < len(values) else None
 
 
 def _agreed(findings: Iterable[T | None]) -> T | None:

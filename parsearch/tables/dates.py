@@ -116,7 +116,12 @@ def last_year_of(name: str) -> int:
 
 
 def looks_like_dates(cells: pa.Array) -> bool:
-    return share(cells, ANY_DATE) > 0.5
+    some = sample(cells)
+    if share(some, _MONTH_AND_YEAR) == 1 and share(some, r"\D+(0[1-9]|[12]\d|3[01])") == 1:
+        numbers = _short_years(some)
+        if numbers[0] <= 12 and numbers[-1] >= 30:  # Mar-01 to Mar-31 are days without a year.
+            return False
+    return share(some, ANY_DATE) > 0.5
 
 
 def from_day_numbers(cells: pa.Array) -> pa.Array | None:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parsearch.tables.cells import Positions
+from parsearch.tables.cells import Positions, trim
 from parsearch.tables.dates import ANY_DATE
 from parsearch.tables.errors import InputError, counted, listing, quoted
 from parsearch.tables.numbers import CURRENCY, NUMBER_GAPS
@@ -29,6 +29,7 @@ _VALUE = re.compile(
     rf"|({CURRENCY})\s*-|\d{{1,2}}[ -]\w{{3,9}}[ -]\d{{2,4}}|{ANY_DATE}"
 )
 _YEAR = re.compile(r"(18|19|20)\d\d|2100")
+_NOTE = re.compile(r"(?i)(sources?|notes?|quelle|fuente) ?:")
 _NO_LABEL = re.compile(r"|[(\[].*[)\]]|(?i:units?|text|string|name|date|id):?")
 
 Row = tuple[int, list[str]]
@@ -126,7 +127,7 @@ def _rows_like(columns: Sequence[pa.Array], among: Positions, cells: Sequence[st
     """Return the rows that have these cells, but for spaces around them."""
     for column, cell in zip(columns, cells, strict=False):
         if len(among):
-            among = among[np.asarray(pc.equal(pc.utf8_trim_whitespace(_take(column, among)), cell.strip()))]
+            among = among[np.asarray(pc.equal(trim(_take(column, among)), cell.strip()))]
     return among
 
 
@@ -179,7 +180,9 @@ def _is_footer(row: Row, above: list[Row], width: int) -> bool:
         return False
     lines = [line for line, _ in [*above[-3:], row]]
     gaps = [later > earlier + 1 for earlier, later in pairwise(lines)]
-    set_apart = len(cells) < width or any(gaps)
+    set_apart = (
+        len(cells) < width or (any(gaps) and (len(gaps) < 3 or not all(gaps))) or bool(_NOTE.match(label))
+    )
     if re.fullmatch(TOTAL, label):
         among_values = all(
             _VALUE.fullmatch("".join(other[position : position + 1])) for _, other in above[-3:]
@@ -217,7 +220,12 @@ def _without_totals(
 
 def _with_gaps(body: Positions, header: int | None) -> Positions:
     """Return all rows from the header to the last one of data, but for the gaps of a double-spaced file."""
-    step = 2 if len(body) > 1 and not ((body - (body[0] if header is None else header)) % 2).any() else 1
+    step = (
+        2
+        if len(body) > (2 if header is None else 1)
+        and not ((body - (body[0] if header is None else header)) % 2).any()
+        else 1
+    )
     return np.arange(body[0] if header is None else header + step, body[-1] + 1, step)
 
 
@@ -266,14 +274,15 @@ class _Profile:
 
     def is_units(self, index: int) -> bool:
         values, words = self.count(index)
-        filled = sum(map(bool, self.rows[index]))
-        # A row with a label of its own is data whose numbers are unknown.
+        # A row with labels, and one word such as "unknown" for all its numbers, is data.
         labels = [
             cell
             for at, cell in enumerate(self.rows[index])
             if at not in self.typed and cell not in self.marks
         ]
-        return not values and all(map(_NO_LABEL.fullmatch, labels)) and (words > 1 or words == filled)
+        units = {self.rows[index][at] for at in self.typed} - self.marks
+        unlabelled = all(map(_NO_LABEL.fullmatch, labels)) or (len(units) > 1 and not self._repeats(index))
+        return not values and unlabelled and (words > 1 or (words == 1 and not labels))
 
     def count(self, index: int) -> tuple[int, int]:
         """Count the values, and the words, that a row has in the columns of numbers and dates."""

@@ -15,6 +15,7 @@ from parsearch.tables.cells import (
     map_distinct,
     matches,
     only,
+    replace_character,
     sample,
     share,
 )
@@ -37,9 +38,10 @@ CURRENCY = (
 )
 
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_BARE = {".": _PLAIN, ",": r"[-+]?(\d+(,\d+)?|,\d+)([eE][-+]?\d+)?"}
 _GRAMMARS = {
     ".": rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|([ ']\d{{3}})+)(\.\d*)?",
-    ",": r"[-+]?(\d+(,\d+)?|,\d+)([eE][-+]?\d+)?|[-+]?[1-9]\d{0,2}((\.\d{3})+|([ ']\d{3})+)(,\d+)?",
+    ",": rf"{_BARE[',']}|[-+]?[1-9]\d{{0,2}}((\.\d{{3}})+|([ ']\d{{3}})+)(,\d+)?",
 }
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _CODE = r"0\d+|\d{16,}"
@@ -53,7 +55,7 @@ class NumberCells:
     cells: pa.Array
     percent: pa.Array | None
     floats: pa.Array | None
-    """The values, if every cell is a bare number whose point can only be a decimal one."""
+    """The values, if every cell is a bare number whose mark can only be a decimal one."""
     decimal: str | None
     undecided: int | None
     """The position of a value such as 1.234, if nothing in the column says which mark is the decimal one."""
@@ -63,7 +65,7 @@ class NumberCells:
 
         ``decimal`` settles the values that read both ways. With ``strict``, no other mark is accepted.
         """
-        if self.floats is not None and decimal == ".":
+        if self.floats is not None and self.decimal in (decimal, None):
             return self.floats
         values = self._read(decimal)
         if not strict and values.null_count > self.cells.null_count:
@@ -77,12 +79,13 @@ class NumberCells:
         for mark in " '," if decimal == "." else " '.":
             if holds_any(cells, mark):
                 cells = pc.replace_substring(cells, mark, "")
-        return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64())
+        return pc.cast(replace_character(cells, ",", "."), pa.float64())
 
 
 def looks_numeric(cells: pa.Array) -> bool:
     """Say whether most cells are numbers, other than postcodes and long keys, whose digits are a name."""
-    standard, _ = _standardise(sample(cells))
+    some = sample(cells)
+    standard = some if share(some, _PLAIN) == 1 else _standardise(some)[0]
     if share(standard, "|".join(_GRAMMARS.values())) <= 0.5 or share(standard, _CODE) >= 0.02:
         return False
     # Among codes of one length, a single leading zero shows that they are not quantities.
@@ -110,16 +113,22 @@ def currencies(cells: pa.Array) -> list[str]:
 
 
 def plain_numbers(cells: pa.Array) -> NumberCells | None:
-    """Read a column in one step if every cell is a bare number whose point can only be a decimal one."""
+    """Read a column in one step if every cell is a bare number whose mark can only be a decimal one."""
     some = sample(cells)
-    if share(some, _PLAIN) < 1:  # A cast that fails is slow.
+    mark, other = ",." if holds_any(some, ",") else ".,"
+    if share(some, _BARE[mark]) < 1 or (
+        mark == "," and holds_any(cells, other)
+    ):  # A cast that fails is slow.
+        return None
+    marked = some.filter(pc.match_substring(some, mark))
+    if (not len(marked) or share(marked, _EITHER_WAY) == 1) and holds_any(cells, mark):
+        marked = cells.filter(pc.match_substring(cells, mark))
+    if len(marked) and share(marked, _EITHER_WAY) == 1:
         return None
     with suppress(pa.ArrowInvalid):
-        floats, pointed = pc.cast(cells, pa.float64()), some.filter(pc.match_substring(some, "."))
-        if not len(pointed) or share(pointed, _EITHER_WAY) == 1:
-            pointed = cells.filter(pc.match_substring(cells, ".")) if holds_any(cells, ".") else pointed
-        if pc.all(pc.is_finite(floats), min_count=0).as_py() and share(pointed, _EITHER_WAY) < 1:
-            return NumberCells(cells, None, floats, "." if len(pointed) else None, None)
+        floats = pc.cast(cells if mark == "." else replace_character(cells, ",", "."), pa.float64())
+        if pc.all(pc.is_finite(floats), min_count=0).as_py():
+            return NumberCells(cells, None, floats, mark if len(marked) else None, None)
     return None
 
 

@@ -54,11 +54,11 @@ class Table:
         rows = np.flatnonzero(self._strays[name]) if name in self._strays else []
         return self.as_typed(name).iloc[rows]
 
-    def require_known_encoding(self, name: str, cells: pd.Series | None = None) -> None:
-        """Stop if the text of a column, or of these cells of it, depends on an encoding that was guessed."""
-        if self.guessed_encoding is None or (cells is None and self.columns[name].type in ("number", "date")):
+    def require_known_encoding(self, name: str) -> None:
+        """Stop if the text of a column depends on an encoding that was guessed."""
+        if self.guessed_encoding is None or self.columns[name].type in ("number", "date"):
             return
-        cells = (self.frame[name] if cells is None else cells).dropna().astype(str)
+        cells = self.frame[name].dropna().astype(str)
         if len(doubtful := cells[cells.str.contains(r"[^\x00-\x7f]")]):
             raise InputError(
                 f"Column {quoted(name)}, line {self.lines[doubtful.index[0]]}: the file is not in UTF-8, and "
@@ -167,7 +167,8 @@ def _type_columns(grid: Grid, details: dict[str, str], options: ReadOptions) -> 
     # Semicolons separate cells where commas mark decimals, and there a point may mark thousands.
     reader = ColumnReader(grid, options, types, earlier, point_is_usual=details.get("separator") != ";")
     read = reader.read()
-    frame = pa.table({column.name: values for column, values in read}).to_pandas()
+    # Separate blocks spare a copy of the numbers, but slow pandas down where there are very many.
+    frame = pa.table({column.name: values for column, values in read}).to_pandas(split_blocks=len(read) < 100)
     columns = {column.name: column for column, _ in read}
     encoding = details.get("encoding", "utf")
     guessed = None if options.encoding or encoding.startswith("utf") else encoding

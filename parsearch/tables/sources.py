@@ -51,6 +51,7 @@ class Source:
 def open_text(path: Path, options: ReadOptions) -> Source:
     """Read delimited text, which may be compressed."""
     text, encoding = _decode(_read_bytes(path), options.encoding)
+    text = text.replace(b"\0", b"")
     if not text or text.isspace():
         raise InputError("The file is empty.")
     lines = text[:200_000].decode(errors="ignore").splitlines(keepends=True)
@@ -115,7 +116,11 @@ def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
             "--separator and --quote each take one ASCII character (or 'tab' for the separator)."
         )
     dialect = None
-    if any(other in sample for other in _SEPARATORS[1:]):  # Else there is nothing to decide.
+    lines = sample.splitlines()
+    even = [mark for mark in _SEPARATORS if mark in sample and len({line.count(mark) for line in lines}) == 1]
+    if len(even) == 1 and '"' not in sample:
+        separator = separator or even[0]
+    elif any(other in sample for other in _SEPARATORS[1:]):  # Else there is nothing to decide.
         from clevercsv import Detector  # Importing it takes as long as reading 100,000 rows.
 
         # Without these characters, the detector cannot take them for quotes or escapes.
@@ -128,13 +133,16 @@ def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
 
 
 def _is_spaced(sample: str) -> bool:
-    """Say whether the lines have no commas outside quotes, and all have as many words, with a number."""
+    """Say whether all lines have as many words, without commas and with a column of numbers."""
     lines = [line.split() for line in re.sub(r'"[^"]*"', "x", sample).splitlines()]
     if len(lines) < 4 or any("," in word for line in lines for word in line):
         return False
     header, *body, _ = lines
     alike = all(len(line) == len(body[0]) for line in body) and len(body[0]) - len(header) in (0, 1)
-    return alike and len(header) > 1 and any(re.fullmatch(r"-?[\d.]+", word) for word in body[0])
+    numbers = (
+        all(re.fullmatch(r"-?[\d.]+|NA", word) for word in column) for column in zip(*body, strict=True)
+    )
+    return alike and len(header) > 1 and any(numbers)
 
 
 def open_workbook(path: Path, options: ReadOptions) -> Source:

@@ -15,7 +15,8 @@ from parsearch.tables.errors import InputError, counted
 MAX_COLUMNS = 50_000
 
 _BLOCK_BYTES = 1 << 24  # No row can be longer.
-_SAMPLE_BYTES = 1 << 16
+_SAMPLE_BYTES = 1 << 15
+_SCAN_BYTES = 1 << 18  # Stays in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -129,18 +130,28 @@ def _quoted_cell(quote: str) -> str:
     return f"{mark}[^{mark}]*(?:{mark}{mark}[^{mark}]*)*{mark}"
 
 
+def _quotes_pair_up(text: bytes, separator: str, quote: str) -> bool:
+    """Say quickly whether the quotes open and close by turns, each at the edge of a cell or doubled."""
+    content = np.frombuffer(text, np.uint8)
+    starts = range(0, len(text), _SCAN_BYTES)
+    places = np.concatenate(
+        [at + np.flatnonzero(content[at : at + starts.step] == ord(quote)) for at in starts]
+    )
+    is_edge = np.isin(np.arange(256), list(f"{separator}{quote}\r\n".encode()))
+    before, after = content.take(places[::2] - 1, mode="clip"), content.take(places[1::2] + 1, mode="clip")
+    return bool(len(before) == len(after) and is_edge[before].all() and is_edge[after].all())
+
+
 def _with_sound_quotes(text: bytes, separator: str, quote: str) -> bytes:
     """Remove spaces before quoted cells, and stop at a quote that is not closed where its cell ends.
 
     Arrow takes the first for unquoted text, and lets the second swallow the rows after it.
     """
+    if _quotes_pair_up(text, separator, quote):
+        return text
     ends, quoted = rf"\x{ord(separator):02x}\r\n", _quoted_cell(quote)
     pad = "" if separator == " " else " *"
     cell = rf"(?:{quoted}{pad}|{pad}(?:[^ \x{ord(quote):02x}{ends}][^{ends}]*)?)"
-    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])[0]
-    if pc.match_substring_regex(whole, rf"^(?:{cell}[{ends}])*{cell}$").as_py():
-        return text
     text = re.sub(rf"(?<![^{ends}]){pad}({quoted})".encode(), rb"\1", text)
     sound = re.match(rf"(?:{cell}(?:[{ends}]|\Z))*+".encode(), text)
     if sound and sound.end() < len(text):

@@ -30,9 +30,14 @@ def find_totals(labels: Sequence[pa.Array], numbers: Sequence[pa.Array]) -> tupl
     sums or the means of the rows next to it, or of all rows.
     """
     none = np.array([], np.int64)
+    # Spreadsheets often end in sums that have no label at all.
+    unlabelled = (
+        labels and len(labels[0]) > _LAST_ROWS and not any(cells[-1].as_py().strip() for cells in labels)
+    )
+    last = [(labels[0], np.array([len(labels[0]) - 1]), none)] if unlabelled else []
     labels = [cells for cells in labels if holds(cells, f"(?i:{_SUM}|{_MEAN})")]
     named = [(cells, _called(cells, _SUM), _called(cells, _MEAN)) for cells in labels]
-    named = [(cells, sums, _rare(cells, means, sums)) for cells, sums, means in named]
+    named = [(cells, sums, _rare(cells, means, sums)) for cells, sums, means in named] + last
     candidates = np.unique(np.concatenate([none, *(rows for _, *both in named for rows in both)]))
     if not len(candidates) or not numbers:
         return none, none

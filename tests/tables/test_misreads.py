@@ -48,6 +48,13 @@ def test_a_row_that_is_only_called_a_total_is_kept(tmp_path, labels):
     assert read(tmp_path, as_text([["name", "a", "b"], *rows])).frame.to_numpy().tolist() == rows
 
 
+@pytest.mark.parametrize(
+    ("last", "rows"), [(summary("", SALES), 12), (["", 7, 31.5], 13), (["Source: us", "", ""], 12)]
+)
+def test_a_last_row_without_a_label_or_numbers(tmp_path, last, rows):
+    assert len(read(tmp_path, as_text([["name", "a", "b"], *SALES, last])).frame) == rows
+
+
 def test_a_rating_of_average_is_kept_where_it_happens_to_be_one(tmp_path):
     rows = [
         [rating, score]
@@ -73,6 +80,8 @@ def test_a_rating_of_average_is_kept_where_it_happens_to_be_one(tmp_path):
         ('"a","b"\n"r1",5,6\n"r2",7,8\n', ["column_1", "a", "b"], ["r1", 5, 6]),
         ('"a" "b"\n"1" 5 "x y"\n"2" 7 "z"\n"3" 7 "z"\n', ["column_1", "a", "b"], [1, 5, "x y"]),
         ("a\tb\nr1\tx\tu\nr2\ty\tv\n", ["column_1", "a", "b"], ["r1", "x", "u"]),
+        ("a,b,c\n,$,-\nx,5,1\ny,7,2\n", ["a", "b", "c"], ["x", 5, 1]),
+        ("n,a,b\nAnn,n/k,n/k\nBo,1,2\nCy,3,4\n", ["n", "a", "b"], ["Ann", "n/k", "n/k"]),
         ("a,b\n1,5,\n2,7,\n", ["a", "b"], [1, 5]),
         ("n,a,b\nAnn,-,-\nBo,1,2\nCy,3,4\n", ["n", "a", "b"], ["Ann", -1, -1]),
     ],
@@ -97,6 +106,7 @@ def test_the_header_and_the_first_row(tmp_path, text, names, first):
         ),
         ("a", ["1:00:05", "45:10", "3:07"], [3605, 2710, 187]),
         ("a", ["12:30 AM", "12:30 PM", "1:00 pm"], [1800, 45000, 46800]),
+        ("a", ["Mar-01", "Mar-31"], ["Mar-01", "Mar-31"]),
         ("a", ["1:10", "1:20"], ["1:10", "1:20"]),
         ("a", ["NA", "EMEA", "APAC", ""], ["NA", "EMEA", "APAC", None]),
         ("continent", ["NA", "Asia"], ["NA", "Asia"]),
@@ -207,6 +217,18 @@ def test_only_text_in_a_guessed_encoding_needs_confirming(tmp_path, encoding, ci
         table = read(tmp_path, text.encode(known), **options)
         table.require_known_encoding("city")
         assert values(table) == ["Paris", city]
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "expected"),
+    [("7", "NA", None), ("7", "2,5", 2.5), ("7,5", "1.200,5", 1200.5), ("7.5", " 3 ", 3), ("", "2.5", 2.5)],
+)
+def test_one_cell_among_thousands_may_be_spelt_otherwise(tmp_path, usual, rare, expected):
+    cells = [usual] * 5000
+    cells[2502] = rare
+    found = values(column(tmp_path, "a", cells))
+    assert found.pop(2502) == expected
+    assert set(found) == {float(usual.replace(",", ".")) if usual else None}
 
 
 def test_a_workbook_is_read_as_it_looks(tmp_path):
