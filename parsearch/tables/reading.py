@@ -51,7 +51,7 @@ class Table:
 
         They are missing in ``frame``, unless they are the reason that the column holds categories.
         """
-        rows = np.flatnonzero(self._strays[name]) if name in self._strays else []
+        rows = np.flatnonzero(self._strays.get(name, []))
         return self.as_typed(name).iloc[rows]
 
     def require_known_encoding(self, name: str) -> None:

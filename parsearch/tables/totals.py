@@ -98,4 +98,4 @@ def _agree(columns: Sequence[Floats], rows: Positions, candidates: Positions, me
         # A row of totals gives the mean of a rate or a price, which then counts neither way.
         hits += telling & (is_mean if mean else is_sum & (count >= (1 if len(rows) > 2 else 2)))
         filled += telling & (mean | ~is_mean.any(axis=0) | is_sum.any(axis=0))
-    return ((hits > 0) & (2 * hits >= filled)).any(axis=0)
+    return np.asarray(((hits > 0) & (2 * hits >= filled)).any(axis=0))
