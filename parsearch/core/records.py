@@ -64,6 +64,8 @@ class Stopping:
     metric: str | None
     #: For the first fold, the first two and so on: the mean score below which the other folds are skipped.
     bars: tuple[float, ...] = ()
+    #: After so long, the best number of rounds so far is chosen. A journal does not go by it.
+    seconds: float = field(default=np.inf, repr=False)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -118,6 +118,10 @@ class Session:
         """The link to the journal, while one is open."""
         return self._resumer
 
+    def seconds_left(self) -> float:
+        """Of ``time_budget``."""
+        return self._deadline - monotonic()
+
     def add_candidate(self, params: Any, hooks: Any = None) -> Candidate:
         self.candidates.append(Candidate(len(self.candidates), params, hooks))
         return self.candidates[-1]

@@ -15,13 +15,17 @@ from parsearch.core.records import Candidate
 from parsearch.runtime.earlier import LastFit
 from parsearch.runtime.settings import Journal, OnCandidate, OnResult
 from parsearch.search.base import SEARCH_CONSTRAINTS, Search
+from parsearch.search.bayes_boosting import BoosterSpaces
 from parsearch.search.bayes_sharing import with_savings
 from parsearch.search.callbacks import CallbackTask
 from parsearch.search.continuing import Continuation
 from parsearch.search.racing import race_config
 from parsearch.search.run import SearchRun
-from parsearch.spaces.parsing import estimator_values, read_spaces, with_starts
+from parsearch.search.stopping import STOPPING_CONSTRAINTS
+from parsearch.spaces.defaults import built_in_space, final_step
+from parsearch.spaces.parsing import estimator_values, read_spaces, with_experience, with_starts
 from parsearch.spaces.space import Space, count_proposals
+from parsearch.strategies.bayes.boosting import BoostingStrategy, Budget
 from parsearch.strategies.bayes.improvement import ExpectedImprovement
 from parsearch.strategies.bayes.proposer import MakeSurrogate, Proposer
 from parsearch.strategies.bayes.strategy import AGGRESSIVE_RULE, BayesStrategy, Trial
@@ -42,10 +46,11 @@ class BayesSearchCV(Search):
     ----------
     estimator : estimator
         The model to tune.
-    search_spaces : dict, or list of dicts or of (dict, int)
+    search_spaces : dict, or list of dicts or of (dict, int), default=None
         For each parameter: a :class:`Real`, :class:`Integer` or :class:`Categorical`, a scipy distribution,
         a list of values, or a tuple ``(low, high)`` or ``(low, high, "log-uniform")``. Several spaces
         compete for the proposals. One that is paired with a number gets that many, besides ``n_iter``.
+        None searches :func:`default_space`.
     optimizer_kwargs : dict, default=None
         ``n_initial_points`` is how many proposals in each space come before the surrogate's. Any other key
         selects scikit-optimize's ``Optimizer`` and is passed to it, as in ``{"base_estimator": "RF"}``.
@@ -63,6 +68,9 @@ class BayesSearchCV(Search):
     race : bool, default=None
         Stop giving folds to candidates that are behind. None races unless ``refit`` is a callable, which
         might have chosen one of them.
+    early_stopping : int, default=None
+        Rounds of patience, as for :class:`GridSearchCV`. None stops a booster early if its rounds are in the
+        space, and False never does. Only rounds that the space has are chosen.
     warm_start : bool, default=False
         Go on from the last ``fit``, as a search with the same ``journal`` does. The spaces may have changed.
         Earlier candidates that are inside them stay, and count towards ``n_iter``. The others only guide
@@ -89,7 +97,8 @@ class BayesSearchCV(Search):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseSearchCV._parameter_constraints,
         **SEARCH_CONSTRAINTS,
-        "search_spaces": [Mapping, list, tuple],
+        **STOPPING_CONSTRAINTS,
+        "search_spaces": [Mapping, list, tuple, None],
         "optimizer_kwargs": [Mapping, None],
         "n_iter": [Interval(Integral, 1, MAX_PROPOSALS, closed="both")],
         "fit_params": [Mapping, None],
@@ -102,6 +111,7 @@ class BayesSearchCV(Search):
     }
 
     warm_start: bool = False
+    early_stopping: int | None = None
     #: What the last ``fit`` left for the next to go on from.
     _last_fit: LastFit | None = None
     #: The ``callback`` argument of the ``fit`` that is under way.
@@ -110,7 +120,7 @@ class BayesSearchCV(Search):
     def __init__(
         self,
         estimator: Estimator,
-        search_spaces: Any,
+        search_spaces: Any = None,
         optimizer_kwargs: Mapping[str, Any] | None = None,
         n_iter: int = 50,
         scoring: Any = None,
@@ -130,6 +140,7 @@ class BayesSearchCV(Search):
         client: Any = None,
         share: bool | str = True,
         race: bool | None = None,
+        early_stopping: int | None = None,
         warm_start: bool = False,
         journal: Journal | None = None,
         fit_timeout: float | None = None,
@@ -142,9 +153,13 @@ class BayesSearchCV(Search):
         self._keep(locals())
 
     @property
+    def _given_spaces(self) -> Any:
+        return built_in_space(self.estimator) if self.search_spaces is None else self.search_spaces
+
+    @property
     def total_iterations(self) -> int:
         """The most proposals that ``fit`` will make."""
-        return count_proposals(read_spaces(self.search_spaces), self.n_iter)
+        return count_proposals(read_spaces(self._given_spaces), self.n_iter)
 
     @property
     def optimizer_results_(self) -> list[Any]:
@@ -182,10 +197,15 @@ class BayesSearchCV(Search):
     def _races(self) -> bool:
         return not callable(self.refit) if self.race is None else bool(self.race)
 
-    def _proposer(self, seed: int) -> tuple[list[Space], Proposer]:
+    def _proposer(self, seed: int, boosters: BoosterSpaces) -> tuple[list[Space], Proposer]:
         own_values = partial(estimator_values, self.estimator)
-        spaces = with_starts(read_spaces(self.search_spaces, seed), own_values, self.initial_points or ())
-        spaces = [with_savings(space, self.estimator, self.share) for space in spaces]
+        given, spaces = self.initial_points or (), boosters.with_rounds(read_spaces(self._given_spaces, seed))
+        spaces = [
+            with_savings(each, self.estimator, self.share) for each in with_starts(spaces, own_values, given)
+        ]
+        # Only a space that has the whole budget can plan its end.
+        proposals = self.total_iterations if len(spaces) == 1 else 0
+        spaces = [boosters.pinned(with_experience(each, self.estimator), given, proposals) for each in spaces]
         options = dict(self.optimizer_kwargs or {})
         n_initial = options.pop("n_initial_points", None)
         if not isinstance(n_initial, int | np.integer | None):
@@ -199,7 +219,7 @@ class BayesSearchCV(Search):
 
     def _planned_candidates(self) -> Any:
         """Proposals as they would be with no results, since the real ones cannot be known beforehand."""
-        _, proposer = self._proposer(seed=0)
+        _, proposer = self._proposer(0, BoosterSpaces(self.estimator, self.early_stopping, self.refit))
         planned: list[Mapping[str, Any]] = []
         fold_scores = FoldScores(1, AGGRESSIVE_RULE)
         while proposal := proposer.propose(fold_scores.estimates()):
@@ -211,7 +231,11 @@ class BayesSearchCV(Search):
         session, total = run.session, self.total_iterations
         with session.drawing():
             seed = int(check_random_state(self.random_state).randint(2**31))
-        spaces, proposer = self._proposer(seed)
+        # After each round, a scorer of the user's own would run a whole pipeline through all the trees.
+        slow = not session.job.outputs_only and bool(final_step(self.estimator)[0])
+        setting = False if slow and self.early_stopping is None else self.early_stopping
+        boosters = BoosterSpaces(self.estimator, setting, self.refit)
+        spaces, proposer = self._proposer(seed, boosters)
         folds = run.add_folds()
         if self.verbose > 0:
             print(f"Fitting up to {len(folds)} folds for each of {total} proposals")
@@ -233,8 +257,21 @@ class BayesSearchCV(Search):
 
         config = race_config(run, folds, repeatable=self.random_state is not None)
         continuation = Continuation(session, spaces, partial(estimator_values, self.estimator), register)
-        strategy = BayesStrategy(
-            config, proposer, continuation.register, run.race, should_stop if self._stoppers else None
+        budget = Budget(
+            total,
+            session.settings.time_budget or np.inf,
+            session.seconds_left,
+            lambda number, figure: session.remembered(f"stage/{seed}/{number}", figure),
+        )
+        strategy = BoostingStrategy(
+            config,
+            proposer,
+            continuation.register,
+            run.race,
+            should_stop if self._stoppers else None,
+            spaces=spaces,
+            stopping=boosters.stopping,
+            budget=budget,
         )
         last_fit = LastFit.of(session, continuation.candidates)
         earlier = []
@@ -251,7 +288,7 @@ class BayesSearchCV(Search):
         session.progress.proposals = lambda: (len(strategy.ended), total)
         run.on_stop += [keep_findings, partial(last_fit.conclude, session.job, self.warm_start)]
         call = (self.n_iter, seed, run.race, self.share, self.optimizer_kwargs, self.initial_points)
-        continuation.gather(earlier, (*call, run.result().metric), run.returns)
+        continuation.gather(earlier, (*call, setting, run.result().metric), run.returns)
         self._last_fit = last_fit
         run.out_of_time |= not continuation.hand_over(strategy, proposer, complete=not run.race)
         return strategy

@@ -62,6 +62,7 @@ class Continuation:
     def _keep(self, outcome: Outcome) -> None:
         if earlier := self._by_index.get(outcome.candidate):
             earlier.outcomes[cv_fold(outcome.fold)] = outcome
+            earlier.params = {**earlier.params, **(outcome.chosen or {})}
 
     def gather(self, last_fit: Sequence[EarlierCandidate], call: object, returns: ReturnOptions) -> None:
         """Collect the results of the last fit and of the journal.

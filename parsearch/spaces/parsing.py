@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +13,7 @@ from parsearch.core import specs
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array
 from parsearch.spaces.axes import Axis, Choice, Numbers, Quantiles, Range, Steps, is_number
+from parsearch.spaces.defaults import starting_points
 from parsearch.spaces.space import Space
 
 #: From a candidate's parameters, the value that each parameter has when it is not set.
@@ -96,7 +98,7 @@ def with_starts(
     for params in given:
         if not isinstance(params, Mapping):
             raise TypeError(f"initial_points must be a list of dicts, but holds {params!r}.")
-        outside = [_names_outside(space, params) for space in spaces]
+        outside = [names_outside(space, params) for space in spaces]
         if all(outside):
             name = min(outside, key=len)[0]
             raise ValueError(f"The initial point {params!r} is in no search space, because of its {name}.")
@@ -108,7 +110,27 @@ def with_starts(
     ]
 
 
-def _names_outside(space: Space, params: Mapping[str, Any]) -> list[str]:
+def with_experience(space: Space, estimator: Estimator) -> Space:
+    """A space with `with_starts`, and then the starting points of its family, moved into its ranges."""
+    own = space.starts[-1][1]
+    varying = {space.names[at] for at in space.varying}
+    points = [
+        {name: value for name, value in point.items() if name in space.names}
+        for point in starting_points(specs.configure(estimator, own))
+    ]
+    starts = [
+        _complete_point(space, partial(_values_near, {**own, **point}), {})
+        for point in points
+        if (varying & point.keys()) - set(names_outside(space, point))
+    ]
+    return replace(space, starts=[*space.starts, *starts])
+
+
+def _values_near(values: Mapping[str, Any], _: Mapping[str, Any]) -> Mapping[str, Any]:
+    return values
+
+
+def names_outside(space: Space, params: Mapping[str, Any]) -> list[str]:
     axes = dict(zip(space.names, space.axes, strict=True))
     return [name for name, value in params.items() if name not in axes or axes[name].locate(value) is None]
 

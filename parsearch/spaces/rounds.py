@@ -5,9 +5,11 @@ from math import ceil, floor
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
-from parsearch.spaces.axes import Axis, Choice, Numbers, is_number
+from parsearch.spaces.axes import Axis, Choice, Numbers, Range, is_number
 from parsearch.spaces.defaults import LIBRARIES, family_of, final_step, spelling
 
 #: For each family: the parameter that counts its rounds, and the defaults for that and for the learning rate.
@@ -75,7 +77,12 @@ def _obstacle(family: str, own: Mapping[str, Any], prefix: str) -> str | None:
 def whole_values(axis: Axis) -> Sequence[int]:
     """An axis's values in ascending order, or none unless they are all numbers of rounds."""
     if isinstance(axis, Numbers):
-        return range(max(ceil(axis.low), 1), floor(axis.high) + 1) if axis.whole else ()
+        between = range(max(ceil(axis.low), 1), floor(axis.high) + 1) if axis.whole else range(0)
+        if type(axis) is Range or not between:
+            return between
+        numbers = np.array(between)  # There may be gaps, as with a step.
+        kept = numbers[axis.numbers(axis.positions(numbers)) == numbers].tolist()
+        return between if len(kept) == len(between) else tuple(kept)
     assert isinstance(axis, Choice)
     return tuple(sorted(map(int, axis.values))) if all(map(is_count, axis.values)) else ()
 

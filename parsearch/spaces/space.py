@@ -43,10 +43,12 @@ class Space:
     starts: Sequence[tuple[Array, Mapping[str, Any]]] = field(default=())
     #: From points, which of their positions have no effect, as ``gamma`` has none with a linear kernel.
     inert: Callable[[Array], Array] | None = None
+    #: By axis, the position of every proposal: a stopped booster's rounds, and then perhaps its rate.
+    pinned: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def varying(self) -> list[int]:
-        return [at for at, axis in enumerate(self.axes) if axis.size != 1]
+        return [at for at, axis in enumerate(self.axes) if axis.size != 1 and at not in self.pinned]
 
     def params(self, point: Array) -> dict[str, Any]:
         return {name: axis.value(at) for name, axis, at in zip(self.names, self.axes, point, strict=True)}
@@ -54,7 +56,7 @@ class Space:
     def snap(self, points: Array) -> Array:
         snapped = np.clip(points, 0, 1)
         for at, axis in enumerate(self.axes):
-            snapped[:, at] = axis.snap(snapped[:, at])
+            snapped[:, at] = self.pinned[at] if at in self.pinned else axis.snap(snapped[:, at])
         return snapped
 
     def effective(self, points: Array) -> Array:
@@ -63,12 +65,12 @@ class Space:
 
     def every_point(self) -> Iterator[Array]:
         """All the points of a finite space, and none of another."""
-        sizes = [axis.size or 0 for axis in self.axes]
+        sizes = [1 if at in self.pinned else axis.size or 0 for at, axis in enumerate(self.axes)]
         for number in range(prod(sizes)):
             point = []
-            for axis, size in zip(self.axes, sizes, strict=True):
+            for at, (axis, size) in enumerate(zip(self.axes, sizes, strict=True)):
                 number, level = divmod(number, size)
-                point.append(axis.level(level))
+                point.append(self.pinned[at] if at in self.pinned else axis.level(level))
             yield np.array(point)
 
     def shared_points(self, point: Array, params: Mapping[str, Any]) -> list[tuple[Array, dict[str, Any]]]:

@@ -118,6 +118,12 @@ class Proposer:
         state.design.fast_forward(1)
         self._record(state, list(proposal.settings))
 
+    def adopt(self, proposal: Proposal) -> bool:
+        """Count a proposal of one candidate that was made elsewhere, unless it has been tried."""
+        if new := self._mark_if_new(proposal.settings[0]):
+            self._record(self._states[proposal.space], list(proposal.settings))
+        return new
+
     def learn_from(self, places: Sequence[tuple[int, Array]], estimates: Estimates) -> None:
         """Know earlier results that lie outside the spaces: for each, a space and a point beside it."""
         self._outside = estimates

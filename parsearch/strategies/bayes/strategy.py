@@ -75,15 +75,17 @@ class BayesStrategy(Race):
             lacking.setdefault(folds, []).append(row)
         self._ready.extend(CandidateBatch(number, each, folds) for folds, each in lacking.items() if folds)
 
+    def next_proposal(self) -> Proposal | None:
+        # More threads would only take cores from the fits, and could change the last digits.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            return self._proposer.propose(self.fold_scores.estimates())
+
     def new_batch(self, slots: int) -> CandidateBatch | None:
         if self._stopped:
             return None
         fold_scores, number = self.fold_scores, len(self.trials)
         means, counts = fold_scores.estimates().means, fold_scores.counts
-        # More threads would only take cores from the fits, and could change the last digits.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            proposal = self._proposer.propose(fold_scores.estimates())
-        if proposal is None:
+        if (proposal := self.next_proposal()) is None:
             return None
         rows = self.enter([self._register(params, number) for _, params in proposal.settings], related=True)
         self.trials.append(Trial(proposal.space, rows, [point for point, _ in proposal.settings]))

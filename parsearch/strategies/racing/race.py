@@ -171,7 +171,9 @@ class Race(Strategy):
         ):  # These race in the worker, which holds all their folds.
             count, bars = len(batch.folds), self.fold_scores.bars(batch.folds)
             candidates = [
-                replace(each, stopping=each.stopping and replace(each.stopping, bars=bars))
+                replace(
+                    each, stopping=each.stopping and replace(each.stopping, bars=each.stopping.bars or bars)
+                )
                 for each in candidates
             ]
         folds = [self.config.folds[position] for position in batch.folds[:count]]

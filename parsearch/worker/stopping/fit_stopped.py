@@ -1,6 +1,5 @@
 """One candidate on all its folds, with the number of rounds at which its mean score is best."""
 
-import warnings
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -13,18 +12,18 @@ import numpy as np
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array, Candidate, FoldId, Outcome, ReturnOptions, Stopping
-from parsearch.metrics.deciding_metric import deciding_metric
-from parsearch.metrics.fast import Target
 from parsearch.planning.plan import StoppedCandidate
 from parsearch.spaces.defaults import family_of
 from parsearch.worker.context import WorkerContext
 from parsearch.worker.fit_single import fit_single
 from parsearch.worker.rows import Rows, protect_from_writes, split
-from parsearch.worker.scoring import Scoring
 from parsearch.worker.stopping.growth import GROWTHS
+from parsearch.worker.stopping.round_scorer import RoundScorer
 
 
-def best_rounds(curve: Callable[[int], Array], stopping: Stopping) -> tuple[int, float]:
+def best_rounds(
+    curve: Callable[[int], Array], stopping: Stopping, deadline: float = np.inf
+) -> tuple[int, float]:
     """The best allowed number of rounds, and its score. ``curve(n)`` gives the first n rounds' scores."""
     allowed, length, wanted = stopping.allowed, 0, stopping.patience + 1
     while length < min(wanted, allowed[-1]):
@@ -34,6 +33,7 @@ def best_rounds(curve: Callable[[int], Array], stopping: Stopping) -> tuple[int,
         level = (scores == scores[0]).all() and np.isfinite(scores[0])
         best = length if level else int(scores.argmax()) + 1
         wanted = max(best + stopping.patience, allowed[bisect_left(allowed, best)])
+        wanted = wanted if perf_counter() < deadline else allowed[0]
     reached = np.array(allowed[: bisect_left(allowed, length + 1)])
     chosen = int(reached[scores[reached - 1].argmax()])
     return chosen, float(scores[chosen - 1])
@@ -42,11 +42,11 @@ def best_rounds(curve: Callable[[int], Array], stopping: Stopping) -> tuple[int,
 class _FoldFit:
     """A candidate's fit on one fold, and its score after each round."""
 
-    def __init__(self, context: WorkerContext, candidate: Candidate, fold: FoldId, scoring: Scoring) -> None:
+    def __init__(self, context: WorkerContext, candidate: Candidate, fold: FoldId) -> None:
         assert candidate.stopping is not None
         context.heartbeat()
         context.seed(fold, candidate.index)
-        self._context, self._fold, self._scoring = context, fold, scoring
+        self._context, self._fold = context, fold
         self._metric = candidate.stopping.metric
         ceiling = {candidate.stopping.parameter: candidate.stopping.allowed[-1]}
         self._whole = specs.instantiate(context.job.estimator, {**candidate.params, **ceiling})
@@ -60,11 +60,10 @@ class _FoldFit:
         for step, own in zip(self._steps, step_params, strict=True):
             X = specs.fit_transform(step, X, rows.train.y, own)
         self._curve_rows = self._seen_by_scorer(self._test)
-        self._target = Target(rows.test.y) if context.outputs_only else None
         parameter = candidate.stopping.parameter.rpartition("__")[2]
         test = self._curve_rows.X if context.outputs_only else self._transformed(rows.test.X)
         self._growth = GROWTHS[family_of(booster)](booster, parameter, X, rows.train.y, params, test)
-        self._latest: Estimator | None = None
+        self._scorer: RoundScorer | None = None
         self._scores: list[float] = []
         self._step_seconds, self._boosting_seconds = perf_counter() - began, 0.0
 
@@ -91,16 +90,10 @@ class _FoldFit:
 
     def _score_round(self) -> None:
         began = perf_counter()
-        if self._latest is None:
-            self._latest = self._for_scorer(self._growth.latest())
-        try:
-            # A warning or a failure about a model that is not chosen says nothing of the candidate.
-            with warnings.catch_warnings(action="ignore"):
-                scores = self._scoring.score(self._latest, self._curve_rows, self._target)
-            metric = deciding_metric(scores.values, self._metric)
-            self._scores.append(np.nan if metric in scores.errors else scores.values[metric])
-        except Exception:
-            self._scores.append(np.nan)
+        if self._scorer is None:
+            model = self._for_scorer(self._growth.latest())
+            self._scorer = RoundScorer(self._context, model, self._curve_rows, self._metric)
+        self._scores.append(self._scorer())
         self._boosting_seconds -= perf_counter() - began
 
     def outcome(self, plain: Candidate, rounds: int, returns: ReturnOptions) -> Outcome:
@@ -121,20 +114,12 @@ class _FoldFit:
         self._growth.close()
 
 
-def _curve_scoring(context: WorkerContext, metric: str | None) -> Scoring:
-    """Computes only the metric that decides, unless metadata has to be routed to it."""
-    job = context.job
-    if len(job.scorers) == 1 or job.score_params:
-        return context.scoring
-    return Scoring(replace(job, scorer=job.scorers[deciding_metric(job.scorers, metric)]))
-
-
 def fit_stopped(context: WorkerContext, group: StoppedCandidate) -> Iterator[Outcome]:
     """An outcome for each fold. Folds that a candidate is too far behind to get are ``skipped``."""
     candidate, stopping = group.candidate, group.candidate.stopping
     assert stopping is not None
     context.cache.trim()
-    scoring = _curve_scoring(context, stopping.metric)
+    began = perf_counter()
     fits: list[_FoldFit] = []
     bars: Sequence[float] = [*stopping.bars, *[-np.inf] * (len(group.folds) - 1 - len(stopping.bars)), np.inf]
 
@@ -144,9 +129,10 @@ def fit_stopped(context: WorkerContext, group: StoppedCandidate) -> Iterator[Out
     with ExitStack() as stack:
         try:
             for fold, bar in zip(group.folds, bars, strict=True):
-                fits.append(stack.enter_context(closing(_FoldFit(context, candidate, fold, scoring))))
+                fits.append(stack.enter_context(closing(_FoldFit(context, candidate, fold))))
                 if bar > -np.inf:
-                    rounds, score = best_rounds(mean_curve, stopping)
+                    deadline = began + stopping.seconds * len(fits) / len(group.folds)
+                    rounds, score = best_rounds(mean_curve, stopping, deadline)
                     if score < bar:
                         break
         except Exception:

@@ -138,8 +138,8 @@ class LightGBMGrowth(_PausedGrowth):
         def callback(state: Any) -> None:
             if not self.rounds:
                 self._model = specs.replaced(fitting, **lightgbm_attributes(state.model))
-                labels = np.ones(count_rows(self._test))
-                self._test_set = Dataset(self._test, labels, reference=state.model.train_set)
+                labels, trained = np.ones(count_rows(self._test)), state.model.train_set
+                self._test_set = Dataset(self._test, labels, reference=trained, params=trained.get_params())
             self._kept.append(state.model.current_iteration())
             self._end_round()
 
