@@ -159,7 +159,7 @@ def test_starting_points_come_first_then_the_estimators_own_values():
 
 def test_one_fit_scores_smaller_ensembles():
     model, space = GradientBoostingRegressor(random_state=0), {"n_estimators": (2, 20), "max_depth": (1, 3)}
-    search = bowl(space, model, n_iter=4, race=False).fit(X, y)
+    search = bowl(space, model, n_iter=4, early_stopping=False, race=False).fit(X, y)
     results = search.cv_results_
     assert search.work_.run == 12 and len(results["params"]) > 8 and set(results["proposal"]) == {0, 1, 2, 3}
     alone = cross_val_score(clone(model).set_params(**results["params"][2]), X, y, cv=3)
