@@ -6,6 +6,7 @@ bench.footprint = footprint
 bench.bayes = bayes
 bench.suggestions = bayes --suggestions
 bench.minimize = minimize
+bench.boosting = boosting
 bench.racing = racing
 bench.cost = cost
 bench.coverage = coverage

@@ -66,6 +66,15 @@ class _PendingRequest:
         return len(self.outcomes) == self.expected
 
 
+def _with_bars(candidate: Candidate, bars: tuple[float, ...]) -> Candidate:
+    stopping = candidate.stopping
+    return (
+        replace(candidate, stopping=replace(stopping, bars=bars))
+        if stopping and not stopping.bars
+        else candidate
+    )
+
+
 class Race(Strategy):
     """With ``depth_first``, batches under way come before new ones, so that there is a winner early."""
 
@@ -166,16 +175,9 @@ class Race(Strategy):
         if not self._more_batches:  # Folds that may prove needless are better than idle workers.
             count = max(count, ceil(slots / (1 + len(self._ready) + len(self._pending))))
         candidates = [self.candidates[row] for row in batch.rows]
-        if any(
-            each.stopping for each in candidates
-        ):  # These race in the worker, which holds all their folds.
+        if any(each.stopping for each in candidates):  # They race in the worker that has all their folds.
             count, bars = len(batch.folds), self.fold_scores.bars(batch.folds)
-            candidates = [
-                replace(
-                    each, stopping=each.stopping and replace(each.stopping, bars=each.stopping.bars or bars)
-                )
-                for each in candidates
-            ]
+            candidates = [_with_bars(each, bars) for each in candidates]
         folds = [self.config.folds[position] for position in batch.folds[:count]]
         pending = _PendingRequest(replace(batch, folds=batch.folds[count:]), len(batch.rows) * len(folds))
         self._pending.append(pending)
