@@ -17,6 +17,7 @@ bench.models = tables models
 bench.reading = tables reading
 bench.scaling = scaling
 bench.simulated = simulated --reuse
+bench.splits = splits
 bench.sweep = sweep
 
 BENCHMARKS := $(patsubst bench.%,%,$(sort $(filter bench.%,$(.VARIABLES))))

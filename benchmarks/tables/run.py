@@ -86,7 +86,7 @@ def flaml(path: str, target: str, seed: int, seconds: float) -> Record:
         problem.y.iloc[problem.split.train].to_numpy(),
         task=problem.task,
         metric="accuracy" if problem.classifying else "r2",
-        split_type="time" if problem.split.description.startswith("by time") else "auto",
+        split_type="time" if problem.split.by_time else "auto",
         time_budget=seconds,
         n_jobs=cores(),
         seed=seed,

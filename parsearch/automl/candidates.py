@@ -64,6 +64,18 @@ def draw_candidates(families: Sequence[Family], n_iter: int | None, seed: int) -
     return [candidate for *_, candidate in islice(merged, n_iter)]
 
 
+def with_earlier(
+    candidates: Sequence[FamilyCandidate], families: Sequence[Family], drawn: Mapping[str, int], seed: int
+) -> list[FamilyCandidate]:
+    """Add what an earlier search drew, by each family's name, so that a further family displaces nothing."""
+    result = list(candidates)
+    for family in families:
+        have = sum(own is family for own, _ in candidates)
+        if (wanted := drawn.get(family.name, 0)) > have:
+            result += draw_candidates([family], wanted, seed)[have:]
+    return result
+
+
 def _batches(family: Family, seed: int) -> Iterator[list[dict[str, Any]]]:
     """Yield candidates that one fit answers, until the space has no new ones."""
     shared_values = family.space[family.shared_axis] if family.shared_axis else ()

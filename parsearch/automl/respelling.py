@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -17,19 +18,24 @@ def respell_categories(prepared: Any, X: pd.DataFrame, notes: list[str]) -> pd.D
     steps = getattr(prepared, "named_transformers_", {}).get("categories")
     if steps is None:
         return X
-    respelt = {}
-    for name, known in zip(steps.feature_names_in_, map(set, steps[-1].categories_), strict=True):
-        keys = Counter(map(_loose_category, known))
-        alike = {key: value for value in known if keys[key := _loose_category(value)] == 1}
-        spelling = {
-            value: value if value in known else alike.get(_loose_category(value), value)
-            for value in X[name].dropna().unique()
-        }
-        if list(spelling) != list(spelling.values()):
-            respelt[name] = X[name].map(spelling)
-        if unseen := [value for value in spelling.values() if value not in known]:
-            notes.append(f"The model has never seen {listing(unseen, 3)} in {quoted(name)}.")
-    return pd.DataFrame({name: respelt.get(name, values) for name, values in X.items()})
+    known = dict(zip(steps.feature_names_in_, steps[-1].categories_, strict=True))
+    return pd.DataFrame(
+        {name: respell(values, known[name], notes) if name in known else values for name, values in X.items()}
+    )
+
+
+def respell(values: pd.Series, categories: Iterable[str], notes: list[str]) -> pd.Series:
+    """Spell the values as the categories that they plainly mean, and note those that match none."""
+    known = set(categories)
+    keys = Counter(map(_loose_category, known))
+    alike = {key: value for value in known if keys[key := _loose_category(value)] == 1}
+    spelling = {
+        value: value if value in known else alike.get(_loose_category(value), value)
+        for value in values.dropna().unique()
+    }
+    if unseen := [value for value in spelling.values() if value not in known]:
+        notes.append(f"The model has never seen {listing(unseen, 3)} in {quoted(values.name)}.")
+    return values if list(spelling) == list(spelling.values()) else values.map(spelling)
 
 
 def _loose_category(value: str) -> str:

@@ -8,6 +8,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from parsearch.tables.errors import InputError, counted, listing, quoted, unknown
 from parsearch.tables.options import Column, plain_name
+from parsearch.tables.reading import Table
 from parsearch.tracking.predictions import methods_of
 
 Task = Literal["classification", "regression"]
@@ -36,6 +37,33 @@ def needs_probabilities(scoring: str) -> bool:
     return methods_of(get_scorer(scoring)) == ("predict_proba",)
 
 
+def read_target(table: Table, name: str, notes: list[str]) -> pd.Series:
+    """Return the target's values, with one spelling for labels that differ only in case."""
+    table.require_known_encoding(name)
+    values, kind, unread = table.frame[name], table.columns[name].type, table.unreadable(name)
+    # The unreadable cells are often the largest, so a score without them would be of an easier problem.
+    quantities = kind == "number" or values.drop(unread.index).nunique() > _MAX_NUMBERED_CLASSES
+    if len(unread) and quantities and kind != "date":
+        lines = ", ".join(str(table.lines[row]) for row in unread.index[:8]) + ", ..." * (len(unread) > 8)
+        raise InputError(
+            f"The target {quoted(name)} is not a number in {counted(len(unread), 'row')}: "
+            f"{listing(unread.unique(), 5)} (line {lines}). Correct them, or leave those rows out with "
+            f"--missing {quoted(unread.iloc[0])}. If the values are labels, pass "
+            f"--type {quoted(f'{name}=category')}."
+        )
+    if kind in ("number", "date"):
+        return values
+    commonest: dict[str, str] = {}
+    spelling = {label: commonest.setdefault(label.casefold(), label) for label in values.value_counts().index}
+    if merged := [
+        f"{quoted(label)} as {quoted(usual)}" for label, usual in spelling.items() if label != usual
+    ]:
+        shown = ", ".join(merged[:5]) + ", ..." * (len(merged) > 5)
+        notes.append(f"Merged labels that differ only in letter case: {shown}.")
+        return values.map(spelling)
+    return values
+
+
 def choose_task(column: Column, values: pd.Series, asked: Task | None) -> tuple[Task, str]:
     """Return the task and the reason for it."""
     name, distinct = quoted(column.name), values.nunique()
@@ -54,7 +82,10 @@ def choose_task(column: Column, values: pd.Series, asked: Task | None) -> tuple[
     if asked is not None:
         return asked, "the options ask for it"
     whole = bool((values.dropna() % 1 == 0).all())
-    if distinct == 2 or (whole and distinct <= _MAX_NUMBERED_CLASSES):
+    few = whole and distinct <= _MAX_NUMBERED_CLASSES
+    if few and distinct > 2 and values.value_counts().min() < MIN_PER_CLASS:
+        return "regression", f"some of its {distinct} whole numbers are too rare to be classes"
+    if distinct == 2 or few:
         return "classification", f"it holds only {distinct} different numbers"
     return "regression", f"it holds {distinct:,} different numbers"
 
@@ -99,6 +130,8 @@ def choose_positive(labels: pd.Series, asked: str | None, notes: list[str]) -> A
         for spelling in (asked, plain_name(asked), asked.removesuffix(".0")):
             if spelling in by_text:
                 return by_text[spelling]
+        if alike := [text for text in by_text if text.casefold() == plain_name(asked).casefold()]:
+            return by_text[alike[0]]
         raise unknown("class", asked, list(by_text))
     if len(sizes) > 2:
         return None

@@ -110,6 +110,12 @@ main.add_command(doctor)
     "--n-iter", type=int, metavar="N", help="Candidates over all models.  [default: by the table's size]"
 )
 @click.option(
+    "--search-rows",
+    type=int,
+    metavar="N",
+    help="Most rows for a fit of the search.  [default: by the table's width]",
+)
+@click.option(
     "--race/--no-race", default=None, help="Stop giving folds to candidates that are clearly behind."
 )
 @click.option("--scoring", metavar="NAME", help="A scikit-learn metric, such as roc_auc or f1_macro.")
@@ -124,10 +130,12 @@ main.add_command(doctor)
 @click.option(
     "--holdout", type=float, metavar="SHARE", help="Share of rows for the final score.  [default: 0.2]"
 )
+@click.option("--test", type=_PATH, metavar="FILE", help="A table to use as the holdout.")
+@click.option("--weight", metavar="COLUMN", help="How much each row counts, in the fits and the scores.")
 @click.option("--group", metavar="COLUMN", help="Keep rows with the same value on one side of every split.")
 @click.option("--time", metavar="COLUMN", help="Always test on rows later than those trained on.")
 @click.option(
-    "--shuffle", is_flag=True, default=None, help="Split at random although the rows are in time order."
+    "--shuffle", is_flag=True, default=None, help="Split at random, whatever ties the rows together."
 )
 @click.option(
     "--refit-all", is_flag=True, default=None, help="After scoring, train the model on the holdout too."
@@ -149,7 +157,7 @@ def run(config: Path | None, as_json: bool, **options: Any) -> None:
 
     DATA is CSV or TSV (compressed too), Excel or Parquet. The command prints each assumption that it makes,
     with the option that changes it, and writes model.joblib, report.html, results.csv and summary.json. Run
-    it again to resume.
+    it again to resume, or with a larger --n-iter, a further --model or --refit-all to extend it.
     """
     from parsearch.cli.settings import load_settings
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 _SEARCHES = ("grid", "random", "raced", "halving", "bayes")
-_ONLY_FOR_RUN = ("search", "race", "refit_all")
+_ONLY_FOR_RUN = ("search", "race", "refit_all", "weight")
 
 
 def compare_command(run: click.Command) -> click.Command:

@@ -32,6 +32,8 @@ _PACE = {"jobs", "scheduler", "kubernetes", "workers", "worker_threads", "time_b
 
 def compare_table(settings: RunSettings, searches: Sequence[str], n_seeds: int, as_json: bool) -> None:
     terminal = Terminal(stderr=as_json)
+    if settings.weight:
+        raise InputError("parsearch compare does not weight rows. Take 'weight' out of the config file.")
     # A config file may be one that was written for a run.
     settings = settings.model_copy(update={"search": "random", "race": None, "refit_all": False})
     name, _, plan, _ = read_problem(settings, terminal)
@@ -83,7 +85,7 @@ def _make(plan: Plan, search: str, seed: int) -> Any:
 
 
 def _runner(plan: Plan, estimator: Any, client: Any) -> ComparisonRunner:
-    problem, split, given = plan.problem, plan.problem.split, plan.settings
+    problem, split, given = plan.searched, plan.searched.split, plan.settings
     settings = Settings(given.jobs, client, fit_timeout=given.fit_timeout, time_budget=given.time_budget)
     rows = (split.train, split.holdout, split.folds)
     return ComparisonRunner(

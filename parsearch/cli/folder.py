@@ -2,7 +2,11 @@
 
 import hashlib
 import json
+import math
 import re
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,24 +56,46 @@ class RunFolder:
             draft.write_text(text + "\n", encoding="utf-8")
         return text
 
-    def claim(self, manifest: dict[str, Any]) -> bool:
-        """Start a run here, and return whether the same one was started before."""
+    def earlier_run(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the manifest of the run here that this one resumes or extends, or an empty one."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. --out names a folder.")
-        present = [name for name in FILES if (self / name).exists()]
-        if present and MANIFEST not in present:
+        if not (present := [name for name in FILES if (self / name).exists()]):
+            return {}
+        if MANIFEST not in present:
             raise InputError(
                 f"{self.path} already holds {present[0]}, which a run would replace. Use another --out."
             )
-        ours = manifest["identity"]
-        theirs = self.read(MANIFEST).get("identity", {}) if present else ours
-        if differences := [name for name in ours if theirs.get(name) != ours[name]]:
+        earlier = self.read(MANIFEST)
+        if differences := _differences(earlier, manifest):
             raise InputError(
-                f"{self.path} holds a different run (it differs in {', '.join(differences)}). Use another "
+                f"{self.path} holds a different run (it differs in {', '.join(differences)}). A run can be "
+                "extended by a larger --n-iter, a further --model or --refit-all. Otherwise use another "
                 "--out, or delete the folder."
             )
-        self.write(MANIFEST, manifest)
-        return bool(present)
+        if "holdout_looks" not in earlier and SUMMARY in present:  # Release 0.1.0 did not count them.
+            earlier["holdout_looks"] = [look(earlier["identity"], self.read(SUMMARY)["best_params"])]
+        return earlier
+
+    def take_over(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
+        """Copy the fits of the last finished run nearby that this new one extends, and give its manifest."""
+        stem = self.path.name.rpartition("-")[0]
+        summaries = self.path.parent.glob(f"{stem}-*/{SUMMARY}")
+        for summary in sorted(summaries, key=lambda path: -path.stat().st_mtime):
+            other = RunFolder(summary.parent)
+            try:
+                earlier = other.earlier_run(manifest)
+            except InputError:
+                continue
+            self.write(MANIFEST, dict(manifest))
+            if (other / JOURNAL).exists():
+                with (
+                    closing(sqlite3.connect(other / JOURNAL)) as old,
+                    closing(sqlite3.connect(self / JOURNAL)) as new,
+                ):
+                    old.backup(new)
+            return earlier
+        return {}
 
     def release(self) -> None:
         """Withdraw a new run that has stored nothing, so that a corrected command can use the folder."""
@@ -77,15 +103,35 @@ class RunFolder:
             (self / name).unlink(missing_ok=True)
 
 
+def _differences(earlier: Mapping[str, Any], manifest: Mapping[str, Any]) -> list[str]:
+    """What keeps a run from being the earlier one, or an extension of it."""
+    old, new = earlier.get("identity", {}), manifest["identity"]
+    old_names, names = ({model["name"] for model in each.get("models", ())} for each in (earlier, manifest))
+    own_models = [model for model in old.get("models", ()) if not isinstance(model, str)]
+    extends = {
+        "refit_all": True,
+        "n_iter": (new["n_iter"] or math.inf) >= (old.get("n_iter") or 0),
+        "models": old_names <= names and all(model in new["models"] for model in own_models),
+    }
+    return [name for name in new | old if old.get(name) != new.get(name) and not extends.get(name)]
+
+
+def look(identity: Mapping[str, Any], best_params: Mapping[str, Any]) -> str:
+    """Name a look at the holdout. The same winner of the same search shows nothing new."""
+    seen = json.loads(to_json([identity["models"], identity["n_iter"], best_params]))
+    return hashlib.sha256(json.dumps(seen, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def identify(problem: "Problem", settings: RunSettings) -> dict[str, Any]:
     """What makes a run the run that it is. Where it runs, for how long, and how its file was saved do not."""
     data = hashlib.sha256(repr([problem.y.name, *problem.X.columns]).encode())
-    for part in (problem.X, problem.y):
+    for part in (problem.X, problem.y, *([] if problem.weights is None else [problem.weights])):
         data.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
     split = hashlib.sha256(problem.split.train.tobytes())
     for _, test in problem.split.folds:
         split.update(test.tobytes() + b"|")
     chosen = settings.model_dump(include={"models", "search", "n_iter", "race", "seed", "refit_all"})
+    chosen |= settings.model_dump(include={"search_rows"}, exclude_none=True)
     scoring = {"task": problem.task, "scoring": problem.scoring, "pos_label": problem.pos_label}
     return json.loads(
         to_json({"data": data.hexdigest()[:32], "split": split.hexdigest()[:32], **scoring, **chosen})

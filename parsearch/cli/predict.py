@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import joblib
 import pandas as pd
 
+from parsearch.automl.new_rows import aligned, note_unlike_training, predict_rows
 from parsearch.automl.respelling import respell_categories
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
@@ -17,12 +18,11 @@ from parsearch.cli.folder import RunFolder
 from parsearch.cli.output import Terminal, check_destination, replacing, write_csv
 from parsearch.cli.settings import Reading
 from parsearch.core.imports import without_collections
-from parsearch.tables.errors import InputError, counted, listing, quoted
+from parsearch.tables.errors import InputError, counted, quoted
 from parsearch.tables.layout import unique_names
-from parsearch.tables.options import Column, find_column, match_name
-from parsearch.tables.reading import Table, read_table
+from parsearch.tables.options import Column, find_column
+from parsearch.tables.reading import read_table
 
-_ROWS_AT_ONCE = 50_000
 _FORMATS = (".csv", ".tsv", ".parquet", ".txt", ".gz", "")
 
 
@@ -41,23 +41,29 @@ def predict_table(
     positions = manifest["positions"]
     layouts = [positions, [name for name in positions if name != manifest["target"]]] if positions else []
     missing = reading.missing or manifest["missing"]
-    table = read_table(data, replace(reading.read_options(), like=features, layouts=layouts, missing=missing))
+    options = replace(reading.read_options(), like=features, layouts=layouts, missing=missing, every_row=True)
+    table = read_table(data, options)
     terminal.say(f"{data.name}: {table.describe()}")
+    copied = [find_column(name, list(table.columns)) for name in keep]
+    X = aligned(table, features).drop(index=list(table.empty_rows))
+    for name in (*copied, *(find_column(name, list(table.columns)) for name in X)):
+        table.require_known_encoding(name)
     notes = list(table.notes)
-    X = respell_categories(model["prepare"], _align(table, features), notes)
+    X = respell_categories(model["prepare"], X, notes)
+    note_unlike_training(X, manifest.get("ranges", {}), notes)
     terminal.notes(notes)
-    kept = table.frame[[find_column(name, list(table.columns)) for name in keep]]
 
     try:
-        parts = [
-            _predict(model, X.iloc[at : at + _ROWS_AT_ONCE], probabilities)
-            for at in range(0, len(X), _ROWS_AT_ONCE)
-        ]
+        predictions = predict_rows(model, X, probabilities)
     except (ValueError, TypeError, AttributeError) as error:
         raise RunError(f"The model cannot predict these rows: {error}") from error
-    predictions = pd.concat(parts)
-    copied = unique_names([*predictions.columns, *kept.columns], [])[predictions.shape[1] :]
-    _write(pd.concat([kept.convert_dtypes().set_axis(copied, axis=1), predictions], axis=1), out)
+    if out is not None and out.suffix.lower() == ".parquet":
+        predictions["prediction"] = _in_target_type(predictions["prediction"], manifest)
+    if len(table.empty_rows) and predictions["prediction"].dtype.kind == "i":
+        predictions = predictions.astype({"prediction": "Int64"})
+    names = unique_names([*predictions.columns, *copied], [])[predictions.shape[1] :]
+    kept = [table.as_typed(name).rename(own) for name, own in zip(copied, names, strict=True)]
+    _write(pd.concat([*kept, predictions.reindex(table.frame.index)], axis=1), out)
     if out is not None:
         terminal.say(f"Wrote {counted(len(X), 'prediction')} of {quoted(manifest['target'])} to {out}")
 
@@ -80,24 +86,12 @@ def _load(folder: RunFolder, terminal: Terminal) -> Any:
     return model
 
 
-def _align(table: Table, features: Sequence[Column]) -> pd.DataFrame:
-    """Return the model's columns, under the names and in the order that it was trained with."""
-    found = {column.name: match_name(column.name, table.columns) for column in features}
-    if absent := [name for name, here in found.items() if here is None]:
-        raise InputError(
-            f"The table lacks {counted(len(absent), 'column')} that the model needs: {listing(absent)}. "
-            f"It has {listing(table.columns)}."
-        )
-    return table.frame[list(found.values())].set_axis(list(found), axis=1)
-
-
-def _predict(model: Any, X: pd.DataFrame, probabilities: bool) -> pd.DataFrame:
-    columns = {"prediction": model.predict(X)}
-    if probabilities:
-        columns |= zip(
-            (f"probability_{label}" for label in model.classes_), model.predict_proba(X).T, strict=True
-        )
-    return pd.DataFrame(columns, X.index)
+def _in_target_type(predicted: pd.Series, manifest: Mapping[str, Any]) -> pd.Series:
+    """A model holds booleans and fractional classes as text, which Parquet need not."""
+    kind = manifest.get("target_type")
+    if kind == "boolean":
+        return (predicted.str.lower() == "true").astype("boolean")
+    return pd.to_numeric(predicted) if kind == "number" else predicted
 
 
 def _write(predictions: pd.DataFrame, out: Path | None) -> None:

@@ -42,6 +42,7 @@ def run_record(
         notes=notes,
         holdout=holdout,
         predictions=predictions,
+        findings=summary if "verdicts" in summary else {},
     )
 
 
@@ -121,5 +122,7 @@ def show_scores(terminal: Terminal, summary: Mapping[str, Any]) -> None:
     terminal.say(
         "Also: " + ", ".join(f"{name} {number(value)}" for name, value in holdout["metrics"].items())
     )
-    if (holdout["interval"] or [holdout["score"]])[0] <= holdout["baseline"]:
-        terminal.say("The model is not clearly better than the baseline.", "yellow")
+    terminal.say()
+    for name, verdict in summary["verdicts"].items():
+        if name != "split":  # It is among the assumptions.
+            terminal.say(verdict, "yellow" if name == "baseline" and not summary["beats_baseline"] else "")

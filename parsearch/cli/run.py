@@ -4,10 +4,11 @@ import platform
 import shlex
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,10 +19,12 @@ from sklearn.exceptions import NotFittedError
 
 from parsearch import __version__
 from parsearch.automl.families import choose_families
-from parsearch.automl.problem import Question, pose_problem
+from parsearch.automl.new_rows import ranges_of
+from parsearch.automl.own_holdout import with_test_table
+from parsearch.automl.problem import Problem, Question, pose_problem
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
-from parsearch.cli.folder import RunFolder, default_folder, identify
+from parsearch.cli.folder import RunFolder, default_folder, identify, look
 from parsearch.cli.output import Terminal, replacing, write_csv
 from parsearch.cli.results import (
     best_params,
@@ -36,6 +39,8 @@ from parsearch.cli.tuning.final_fit import fit_winner
 from parsearch.cli.tuning.holdout import score_holdout
 from parsearch.cli.tuning.own_models import build_models
 from parsearch.cli.tuning.searching import Plan, cluster
+from parsearch.cli.tuning.verdicts import findings
+from parsearch.cli.tuning.weighting import taking_weights
 from parsearch.journal.store import JournalError
 from parsearch.report.page import failure_reason
 from parsearch.report.record import Record
@@ -53,7 +58,15 @@ def run_table(settings: RunSettings, as_json: bool) -> None:
     name, table, plan, notes = read_problem(settings, terminal)
     manifest = _manifest(name, table, plan, [*table.notes, *notes])
     folder = RunFolder(settings.out or default_folder(name, manifest["identity"]))
-    resuming = folder.claim(manifest)
+    earlier = folder.earlier_run(manifest) or ({} if settings.out else folder.take_over(manifest))
+    if resuming := bool(earlier):
+        plan = _extending(plan, earlier)
+    manifest |= {
+        "models": _models(plan),
+        "drawn": plan.drawn,
+        "holdout_looks": earlier.get("holdout_looks", []),
+    }
+    folder.write(files.MANIFEST, manifest)
     terminal.say()
     terminal.say(plan.describe() + (f" Resuming from {folder.path}." if resuming else ""))
     with brief_warnings():
@@ -61,13 +74,14 @@ def run_table(settings: RunSettings, as_json: bool) -> None:
         entries = list(map(plan.entry, result.params))
         record = run_record(manifest, result, entries, {})
         show_leaderboard(terminal, record)
-        summary, predictions = _finish(plan, record, folder)
+        summary, predictions = _finish(plan, record, folder, manifest)
     summary["seconds"] = round(time.monotonic() - began, 1)
     with replacing(folder / files.RESULTS) as draft:
         write_csv(results_table(record), draft)
     with replacing(folder / files.HOLDOUT) as draft:
         write_csv(predictions, draft)
-    text = folder.write(files.SUMMARY, summary | {"notes": manifest["notes"]})
+    notes = list(dict.fromkeys([*manifest["notes"], *summary["verdicts"].values()]))
+    text = folder.write(files.SUMMARY, summary | {"notes": notes})
     show_scores(terminal, summary)
     write_page(run_record(manifest, result, entries, summary, predictions), folder / files.REPORT)
     terminal.say()
@@ -90,11 +104,52 @@ def read_problem(settings: RunSettings, terminal: Terminal) -> tuple[str, Table,
             f"Name the column to predict with --target. The columns are {listing(table.columns, 30)}."
         )
     question = replace(Question(**settings.pick(Question)), target=settings.target or "target")
-    problem = pose_problem(table, question)
+    problem = pose_problem(table, replace(question, holdout=0) if settings.test else question)
+    if settings.test:
+        problem = _with_test_file(problem, table, settings.test, settings)
     notes = list(problem.notes)
-    plan = Plan(problem, choose_families(problem, build_models(settings.models, problem), notes), settings)
+    families = choose_families(problem, build_models(settings.models, problem), notes)
+    if problem.weights is not None:
+        families = taking_weights(families, bool(settings.models), notes)
+    plan = Plan(problem, families, settings)
+    notes += plan.notes()
     terminal.notes(notes)
     return name, table, plan, notes
+
+
+def _with_test_file(problem: Problem, table: Table, path: Path, settings: RunSettings) -> Problem:
+    """Read the file as the training table was read."""
+    needed = [problem.y, *([] if problem.weights is None else [problem.weights])]
+    like = [*problem.features, *(table.columns[str(values.name)] for values in needed)]
+    layouts = [] if table.has_header else [list(table.columns)]
+    test = read_table(path, replace(settings.read_options(), like=like, layouts=layouts, types={}))
+    try:
+        return with_test_table(problem, test, path.name)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+
+
+def _extending(plan: Plan, earlier: Mapping[str, Any]) -> Plan:
+    """Keep the earlier run's candidates, and its first model, by which the journal knows the search."""
+    places = {model["name"]: place for place, model in enumerate(earlier["models"])}
+    families = sorted(plan.families, key=lambda family: places.get(family.name, len(places)))
+    return Plan(plan.problem, families, plan.settings, earlier.get("drawn"))
+
+
+def _models(plan: Plan) -> list[dict[str, Any]]:
+    return [
+        {"name": family.name, "estimator": repr(family.estimator), "parameters": list(family.space)}
+        for family in plan.families
+    ]
+
+
+def _target_type(table: Table, y: pd.Series) -> str:
+    kind = table.columns[str(y.name)].type
+    return (
+        "boolean"
+        if kind != "number" and {label.lower() for label in y.unique()} == {"true", "false"}
+        else kind
+    )
 
 
 def _manifest(name: str, table: Table, plan: Plan, notes: list[str]) -> dict[str, Any]:
@@ -105,14 +160,13 @@ def _manifest(name: str, table: Table, plan: Plan, notes: list[str]) -> dict[str
         "data": name,
         "table": table.describe(),
         "target": problem.y.name,
+        "target_type": _target_type(table, problem.y),
         "task": problem.task,
         "scoring": problem.scoring,
         "folds": len(problem.split.folds),
         "features": [asdict(column) for column in problem.features],
-        "models": [
-            {"name": family.name, "estimator": repr(family.estimator), "parameters": list(family.space)}
-            for family in plan.families
-        ],
+        "ranges": ranges_of(problem.X.iloc[problem.split.train]),
+        "models": _models(plan),
         "missing": plan.settings.missing,
         "positions": None if table.has_header else list(table.columns),
         "notes": notes,
@@ -125,7 +179,8 @@ def _search(plan: Plan, folder: RunFolder, resuming: bool) -> SearchResult:
         with cluster(plan.settings) as client:
             search = plan.search(client=client, journal=folder / files.JOURNAL)
             try:
-                return result_of(search.fit(*plan.problem.rows(plan.problem.split.train)))
+                plan.fit(search)
+                return result_of(search)
             except (ValueError, RuntimeError, ConnectionError) as error:
                 with suppress(NotFittedError):
                     partial = result_of(search)
@@ -159,21 +214,26 @@ def _explain(result: SearchResult | None, scoring: str, error: Exception) -> str
     return f"{scoring} has no value on a fold, which may lack a class. Try fewer --folds."
 
 
-def _finish(plan: Plan, record: Record, folder: RunFolder) -> tuple[dict[str, Any], pd.DataFrame]:
+def _finish(
+    plan: Plan, record: Record, folder: RunFolder, manifest: dict[str, Any]
+) -> tuple[dict[str, Any], pd.DataFrame]:
     """Fit, score and save the winner."""
     result, best = record.result, record.result.leader
     assert best is not None  # A search with no winner has raised.
     problem, params = plan.problem, result.params[best]
     winner = record.entries[best]
+    looks = list(dict.fromkeys([*manifest["holdout_looks"], look(manifest["identity"], best_params(winner))]))
     try:
         model = fit_winner(plan, params, problem.split.train)
         holdout, predictions = score_holdout(model, problem)
+        found = findings(model, problem, holdout, predictions, len(looks))
         if plan.settings.refit_all:
             model = fit_winner(plan, params, np.arange(len(problem.y)))
     except (ValueError, TypeError, RuntimeError) as error:
         raise RunError(
             f"The winner, {winner.model}, failed in its final fit or on the holdout: {error}"
         ) from error
+    folder.write(files.MANIFEST, manifest | {"holdout_looks": looks})
     with replacing(folder / files.MODEL) as draft:
         joblib.dump(model, draft, compress=1)
     summary = {
@@ -188,6 +248,7 @@ def _finish(plan: Plan, record: Record, folder: RunFolder) -> tuple[dict[str, An
         "cv_score": record.leaderboard.loc[best, "mean"],
         "cv_standard_error": record.leaderboard.loc[best, "error"],
         "holdout": holdout,
+        **found,
         "candidates": len(record.leaderboard),
         "complete": result.work.done >= result.work.asked,
         "work": asdict(result.work),

@@ -118,6 +118,9 @@ class RunSettings(Reading):
     holdout: float = Field(0.2, gt=0, le=0.9)
     group: Name | None = None
     time: Name | None = None
+    weight: Name | None = None
+    test: Path | None = None
+    search_rows: int | None = Field(None, ge=100)
     shuffle: bool = False
     refit_all: bool = False
     seed: int = Field(0, ge=0, lt=2**32)
@@ -144,6 +147,8 @@ class RunSettings(Reading):
             raise ValueError(
                 "The options for worker pods need --kubernetes IMAGE. On this machine, use --jobs."
             )
+        if self.test and "holdout" in self.model_fields_set:
+            raise ValueError("--test and --holdout each choose the holdout. Pass only one of them.")
         if self.jobs == 0:
             raise ValueError("--jobs must be 1 or more.")
         return self
@@ -209,5 +214,5 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} must hold settings by name, such as 'target: price'.")
     stored = {str(key).replace("-", "_"): value for key, value in content.items()}
     # Paths are relative to the file, so that it works from any folder.
-    paths = {key: stored[key] for key in ("data", "out") if isinstance(stored.get(key), str)}
+    paths = {key: stored[key] for key in ("data", "test", "out") if isinstance(stored.get(key), str)}
     return stored | {key: path.parent / Path(value).expanduser() for key, value in paths.items()}

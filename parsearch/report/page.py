@@ -73,6 +73,7 @@ def render(record: Record) -> str:
     )
     pages.filters |= {"number": text.number, "duration": text.duration, "visible": text.visible}
     pages.filters |= {"setting": text.setting, "settings": text.settings, "count": "{:,.0f}".format}
+    pages.filters["plain_number"] = text.plain_number
     board, varied = record.leaderboard, varied_parameters(record)
     effects = [
         (model, name, as_image(plot_parameter(record, name, model)))

@@ -49,6 +49,8 @@ class Record:
     notes: Sequence[str] = ()
     holdout: Mapping[str, Any] = field(default_factory=dict)
     predictions: WinnerPredictions | None = None
+    #: The summary of a run that has ``verdicts``, with the figures behind them.
+    findings: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def fits(self) -> pd.DataFrame:

@@ -26,6 +26,11 @@ def number(value: float | None) -> str:
     return f"{value:,.{4 if size < 10 else 2 if size < 1000 else 0}f}"
 
 
+def plain_number(value: float, digits: int = 4) -> str:
+    """Spell a quantity as people write it, with at least this many digits that matter: 0.25 or 12,346."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"

@@ -1,12 +1,15 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from parsearch.automl.problem import Question, pose_problem
 from parsearch.automl.splitting import split_at_random, split_by_group, split_by_time
 from parsearch.tables.errors import InputError
-from tests.tables.samples import customers, pose
+from tests.tables.samples import customers, pose, read
 
 
 def with_target(values):
@@ -54,7 +57,9 @@ def test_task_metric_and_positive_class(values, question, task, scoring, positiv
         ("plan", {"scoring": "f1"}, "--pos-label.*f1_macro"),
         ("churn", {"group": "plan"}, "3 groups"),
         ("churn", {"time": "plan"}, "dates or numbers"),
-        ("churn", {"group": "age", "time": "joined"}, "only one"),
+        ("churn", {"group": "age", "shuffle": True}, "cannot go with"),
+        ("churn", {"weight": "plan"}, "needs numbers"),
+        ("churn", {"weight": "age"}, "missing or negative in 10 rows"),
         ("churn", {"folds": 100}, "too few rows for 100 folds"),
     ],
 )
@@ -86,9 +91,48 @@ def test_a_column_that_restates_the_target_is_pointed_out():
     assert not said(pose(customers(), "churn"), "Check")
 
 
-def test_copied_rows_are_pointed_out():
-    twice = pd.concat([customers()] * 2).drop(columns="customer_id")
-    assert said(pose(twice, "churn"), "50% of its rows repeat")
+def test_a_column_that_nearly_gives_the_target_away_is_named_with_the_score_without_it():
+    random = np.random.default_rng(0)
+    answer = random.choice(["no", "perhaps", "yes"], 400)
+    frame = with_target((answer != "no") ^ (random.random(400) < 0.03)).assign(answer=answer)
+    (note,) = [note for note in pose(frame, "y").notes if "'answer': it gives the target away" in note]
+    alone, without = map(float, re.findall(r"\d\.\d\d", note))
+    assert alone > 0.94 and without < 0.7
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        np.arange(3, 163),
+        np.arange(9000, 8840, -1),
+        np.random.default_rng(0).permutation(160) + 40,
+        np.sort(np.random.default_rng(0).permutation(500)[:160]),
+    ],
+)
+def test_row_numbers_are_left_out_wherever_they_start(numbers):
+    frame = customers()[["age", "churn"]].assign(n=numbers, income=np.arange(160) ** 3 % 99_991)
+    assert list(pose(frame, "churn").X) == ["age", "income"]
+    assert "n" in pose(frame, "churn", types={"n": "number"}).X
+
+
+@pytest.mark.parametrize("capped", [1, 30])
+def test_a_target_that_cannot_be_read_in_some_rows_stops_and_names_them(tmp_path, capped):
+    prices = [str(100 + 7 * row) for row in range(100 - capped)] + ["900+"] * capped
+    text = with_target(prices).to_csv(index=False)
+    with pytest.raises(InputError, match=rf"in {capped} rows?: '900\+' \(line {102 - capped}.*--missing"):
+        pose_problem(read(tmp_path, text), Question("y"))
+    assert len(pose_problem(read(tmp_path, text, missing=["900+"]), Question("y")).y) == 100 - capped
+
+
+def test_a_count_with_rare_values_is_regression_on_every_row():
+    problem = pose(with_target([0, 1, 2] * 10 + [3, 7]), "y")
+    assert (problem.task, len(problem.y)) == ("regression", 32)
+
+
+def test_labels_that_differ_only_in_case_are_one_class():
+    problem = pose(with_target(["Yes", "Yes", "yes", "No", "NO", "No"] * 6), "y", pos_label="yes")
+    assert problem.y.value_counts().to_dict() == {"Yes": 18, "No": 18}
+    assert problem.pos_label == "Yes"
 
 
 @pytest.mark.parametrize("ascending", [True, False])
@@ -100,7 +144,7 @@ def test_rows_sorted_by_date_are_split_by_time(ascending, in_parts):
         frame = frame.drop(columns="joined").assign(Year=joined.dt.year, Month=joined.dt.month)
     split = pose(frame, "spend").split
     assert joined.iloc[split.train].max() < joined.iloc[split.holdout].min()
-    assert "at random" in pose(frame, "spend", shuffle=True).split.description
+    assert "at random" in pose(frame, "spend", shuffle=True).split_reason
 
 
 def test_the_group_column_is_not_a_feature():

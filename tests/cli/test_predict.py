@@ -92,7 +92,33 @@ def test_labels_come_back_as_they_were_but_never_as_formulas(here, labels, writt
     assert lines[:4] == ["'=x,prediction", f"0.1,{written[0]}", f"0.2,{written[0]}", f"9.1,{written[1]}"]
     assert set(pd.read_csv("run/holdout.csv", dtype=str)["actual"]) == set(written)
     invoke("predict", "run", "t.csv", "--out", "out.parquet")
-    assert set(pd.read_parquet("out.parquet")["prediction"].astype(str)) == set(labels)
+    stored = pd.read_parquet("out.parquet")["prediction"]
+    assert set(stored) == set(map(float, labels) if labels[0] in ("-1", "-0.5") else labels)
+
+
+def test_each_input_row_has_an_output_row_and_kept_cells_are_as_typed(here):
+    rates = np.linspace(1, 30, 40).round(1)
+    pd.DataFrame({"rate": [f"{rate}%" for rate in rates], "y": (rates > 15) * 2}).to_csv("t.csv", index=False)
+    run("t.csv", "--target", "y", *QUICK)
+    Path("new.csv").write_text("key,rate\nNA,2%\n,\n1.50,28.0%\n\n007,3%\n\n")
+    lines = invoke("predict", "run", "new.csv", "--keep", "key", "--keep", "rate").stdout.splitlines()
+    assert lines == ["key,rate,prediction", "NA,2%,0", ",,", "1.50,28.0%,2", ",,", "007,3%,0"]
+
+
+def test_a_boolean_target_comes_back_as_booleans(here):
+    customers()[["spend"]].assign(old=lambda frame: frame["spend"] > 150).to_parquet("t.parquet")
+    run("t.parquet", "--target", "old", *QUICK)
+    invoke("predict", "run", "t.parquet", "--out", "out.parquet")
+    assert (pd.read_parquet("out.parquet")["prediction"] == pd.read_parquet("t.parquet")["old"]).mean() > 0.9
+
+
+def test_a_column_that_is_empty_or_far_outside_its_range_is_named(here, trained):
+    customers(seed=1).to_csv("usual.csv", index=False)
+    assert "Check" not in invoke("predict", trained, "usual.csv").stderr
+    odd = customers().assign(spend=lambda frame: frame["spend"] * 100, plan=None, joined="1970-01-01")
+    odd.to_csv("odd.csv", index=False)
+    said = invoke("predict", trained, "odd.csv").stderr
+    assert all(text in said for text in ("'spend': far outside", "'joined': far outside", "'plan': empty"))
 
 
 def test_a_mistake_names_its_cause_and_loses_nothing(here, trained):

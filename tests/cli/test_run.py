@@ -259,7 +259,7 @@ def test_a_run_with_no_winner_says_why_and_leaves_its_folder_free(here):
         ([*SMALL, "--holdout", 20], "--holdout"),
         ([*SMALL, "--type", "age"], "COLUMN=TYPE"),
         ([*SMALL, "--type", "plan=number"], "is not a number"),
-        ([*SMALL, "--encoding", "klingon"], "Check --encoding"),
+        ([*SMALL, "--encoding", "klingon"], "with --encoding"),
         ([*SMALL, "--out", "small.csv"], "is a file"),
         ([*SMALL, "--workers", "4"], "need --kubernetes"),
         ([*SMALL, "--kubernetes", "image", "--scheduler", "address"], "only one"),

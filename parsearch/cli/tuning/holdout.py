@@ -10,7 +10,9 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 
 from parsearch._compat.scorers import response_method_of
+from parsearch.automl.new_rows import predict_rows
 from parsearch.automl.problem import Problem
+from parsearch.automl.splitting import Rows
 from parsearch.automl.target import BINARY_METRICS
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
@@ -26,21 +28,53 @@ _RESAMPLES = 200
 _MIN_UNITS = 5
 
 
+class RowScorer:
+    """Scores a model's responses on some of a problem's rows, by its metric and with its weights."""
+
+    def __init__(self, model: UntypedEstimator, problem: Problem, rows: Rows) -> None:
+        y, scorer = problem.y.iloc[rows], get_scorer(problem.scoring)
+        self._model, self.method = model, response_method_of(model, methods_of(scorer)).__name__
+        self._labels = labels = labels_of(problem.y) if problem.classifying else None
+        actual, numbers = y.to_numpy(), None
+        if labels is not None:
+            # Classes are numbered, because metrics on strings are many times slower.
+            actual, numbers = encode(y, labels), np.arange(len(labels))
+            if problem.pos_label is not None:
+                scorer = with_pos_label(scorer, position_of(problem.pos_label, labels), numbers)
+            if (
+                self.method != "predict"
+            ):  # There is a column only for each class that the model was trained on.
+                numbers = encode(np.asarray(model.classes_), labels)
+        self.resampler = ResampleScorer(scorer, actual, numbers, problem.weights_of(rows))
+
+    def response(self, X: pd.DataFrame) -> Array:
+        if self.method != "predict":
+            return np.asarray(getattr(self._model, self.method)(X))
+        predicted = np.ravel(self._model.predict(X))
+        return predicted if self._labels is None else encode(predicted, self._labels)
+
+    def score(self, response: Array) -> float:
+        return self.resampler.score(self.method, response)
+
+
 def score_holdout(model: Pipeline, problem: Problem) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Return the figures for ``summary.json``, and each holdout row's truth and prediction."""
-    X, y = problem.rows(problem.split.holdout)
-    labels = labels_of(problem.y) if problem.classifying else None
-    predicted = model.predict(X)
+    """Return the figures for ``summary.json``, and each holdout row's truth, prediction and probabilities."""
+    rows = problem.split.holdout
+    X, y = problem.rows(rows)
+    answers = predict_rows(model, X, hasattr(model, "predict_proba")).rename(
+        columns={"prediction": "predicted"}
+    )
     dummy, rule = _baseline(problem)
     with warnings.catch_warnings(action="ignore"):  # Resamples, and a baseline's predictions, lack classes.
-        scorer, method, response = _stored(model, predicted, problem, labels)
-        score = scorer.score(method, response)
-        interval = _interval(scorer, method, response, problem) if np.isfinite(score) else None
-        scorer, method, response = _stored(dummy, dummy.predict(X), problem, labels)
-        baseline = scorer.score(method, response)
+        scorer, plain = RowScorer(model, problem, rows), RowScorer(dummy, problem, rows)
+        response = scorer.response(X)
+        score, baseline = scorer.score(response), plain.score(plain.response(X))
+        interval = (
+            _interval(scorer.resampler, scorer.method, response, problem) if np.isfinite(score) else None
+        )
     figures = {"score": score, "interval": interval, "baseline": baseline, "baseline_rule": rule}
-    figures |= {"rows": len(y), **_summary(y.to_numpy(), predicted, labels, problem.pos_label)}
-    return figures, pd.DataFrame({"row": y.index + 1, "actual": y, "predicted": predicted})
+    figures |= {"rows": len(y), **_summary(y.to_numpy(), answers["predicted"].to_numpy(), problem)}
+    return figures, pd.concat([pd.DataFrame({"row": y.index + 1, "actual": y}), answers], axis=1)
 
 
 def _baseline(problem: Problem) -> tuple[DummyClassifier | DummyRegressor, str]:
@@ -49,32 +83,11 @@ def _baseline(problem: Problem) -> tuple[DummyClassifier | DummyRegressor, str]:
         dummy = DummyClassifier(strategy="constant", constant=[problem.pos_label])
         # Split by time, the training rows may lack the positive class.
         return dummy.fit(problem.X, problem.y), "positive class"
-    training = problem.rows(problem.split.train)
+    training = (*problem.rows(problem.split.train), problem.weights_of(problem.split.train))
     if problem.classifying:
         return DummyClassifier().fit(*training), "commonest class"
     rule = "median" if "absolute" in problem.scoring else "mean"
     return DummyRegressor(strategy=rule).fit(*training), rule
-
-
-def _stored(
-    model: UntypedEstimator, predicted: Array, problem: Problem, labels: Array | None
-) -> tuple[ResampleScorer, str, Array]:
-    """A scorer for the holdout, the method that it reads, and the model's response to that."""
-    X, y = problem.rows(problem.split.holdout)
-    scorer = get_scorer(problem.scoring)
-    method = response_method_of(model, methods_of(scorer)).__name__
-    response = predicted if method == "predict" else getattr(model, method)(X)
-    if labels is None:
-        return ResampleScorer(scorer, y.to_numpy(), None), method, response
-    # Classes are numbered, because metrics on strings are many times slower.
-    numbers = np.arange(len(labels))
-    if problem.pos_label is not None:
-        scorer = with_pos_label(scorer, position_of(problem.pos_label, labels), numbers)
-    if method == "predict":
-        response = encode(response, labels)
-    else:  # There is a column only for each class that the model was trained on.
-        numbers = encode(model.classes_, labels)
-    return ResampleScorer(scorer, encode(y, labels), numbers), method, response
 
 
 def _interval(scorer: ResampleScorer, method: str, response: Array, problem: Problem) -> list[float] | None:
@@ -93,11 +106,13 @@ def _interval(scorer: ResampleScorer, method: str, response: Array, problem: Pro
     return [low, high] if low < high else None
 
 
-def _summary(actual: Array, predicted: Array, labels: Array | None, pos_label: object) -> dict[str, Any]:
+def _summary(actual: Array, predicted: Array, problem: Problem) -> dict[str, Any]:
+    weights, pos_label = problem.weights_of(problem.split.holdout), problem.pos_label
+    labels = labels_of(problem.y) if problem.classifying else None
     if labels is None:
-        return {"metrics": regression_summary(actual, predicted)}
-    encoded = (encode(actual, labels), encode(predicted, labels), None, len(labels))
-    counts = ClassCounts.of(*encoded)
+        return {"metrics": regression_summary(actual, predicted, weights)}
+    encoded = (encode(actual, labels), encode(predicted, labels))
+    counts = ClassCounts.of(*encoded, weights, len(labels))
     if pos_label is None:
         ratios = averaged_summary(counts, "macro", "_macro")
     else:
@@ -105,5 +120,5 @@ def _summary(actual: Array, predicted: Array, labels: Array | None, pos_label: o
     return {
         "metrics": {"accuracy": float(counts.accuracy()), **ratios},
         "labels": labels,
-        "confusion_matrix": confusion_matrix(*encoded),
+        "confusion_matrix": confusion_matrix(*encoded, None, len(labels)),
     }
