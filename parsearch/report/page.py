@@ -28,7 +28,7 @@ _MAX_REASONS = 20
 _MAX_CONFUSIONS = 10
 
 
-def write_search_report(search: FittedSearch, path: str | os.PathLike[str]) -> Path:
+def write_search_report(search: FittedSearch | Record, path: str | os.PathLike[str]) -> Path:
     """Write the report on a fitted search. ``search.report(path)`` does the same.
 
     Parameters

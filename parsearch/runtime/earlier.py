@@ -59,7 +59,7 @@ def readings(
 def _possible_values(described: object, choices: Sequence[object]) -> list[object]:
     if isinstance(described, list):
         return [tuple(described), described, *(each for each in choices if isinstance(each, list | tuple))]
-    equal = [each for each in choices if isinstance(each, ATOMS) and each == described]
+    equal: list[object] = [each for each in choices if isinstance(each, ATOMS) and each == described]
     if isinstance(described, str):  # Any other object is described by its repr.
         return equal[:1] or [described, *(each for each in choices if not isinstance(each, ATOMS))]
     return list({type(each): each for each in (*equal, described, np.array(described)[()])}.values())

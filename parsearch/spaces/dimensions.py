@@ -130,8 +130,8 @@ class Integer(_Numeric, space.Integer):
 
     def __init__(
         self,
-        low: int,
-        high: int,
+        low: float,
+        high: float,
         prior: str = "uniform",
         base: int = 10,
         transform: str | None = None,
