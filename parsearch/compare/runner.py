@@ -1,6 +1,5 @@
 """Runs searches one at a time on the same folds, meters each, and judges their leaders afterwards."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parsearch._compat.sklearn import slice_parameters, split_rows
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array, Outcome, Request, ReturnOptions
 from parsearch.report.cost import Leader, Run
@@ -166,7 +166,7 @@ class ComparisonRunner:
         )
         settings = replace(self.settings, time_budget=None, progress=False)
         with (
-            warnings.catch_warnings(action="ignore"),
+            ignore_warnings(),
             Session(search._build_job(X, y, params).job, settings) as session,
         ):
             request = Request(

@@ -2,9 +2,9 @@
 
 import base64
 import io
-import warnings
 from typing import TYPE_CHECKING, Any
 
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.report.text import visible
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ def as_image(figure: "Figure") -> str:
     drawn = io.BytesIO()
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "parsearch"}),
-        warnings.catch_warnings(),
+        ignore_warnings("Glyph .* missing|Matplotlib currently does not support"),
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(drawn, format="svg", dpi=170, transparent=True, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode("ascii")

@@ -5,7 +5,6 @@ tested rows chooses its own winner, which is then scored on the rows that the re
 """
 
 import math
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse, stats
 
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.records import Array
 from parsearch.metrics.bootstrap import ScoreResamples, percentile_interval
 from parsearch.results.out_of_fold_scorer import OutOfFoldScorer
@@ -158,10 +158,7 @@ class ResampledWinners:
 
 def resampled_winners(candidates: Iterable[tuple[int, ScoreResamples]], draws: Array) -> ResampledWinners:
     winners = ResampledWinners(draws)
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # Some resamples lack a class. The search has warned of its own folds.
+    with ignore_warnings():  # Some resamples lack a class. The search has warned of its own folds.
         for candidate, scores in candidates:
             winners.enter(candidate, scores)
     return winners

@@ -11,7 +11,6 @@ from sklearn.model_selection import (
     KFold,
     StratifiedGroupKFold,
     StratifiedKFold,
-    check_cv,
 )
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -20,6 +19,7 @@ from parsearch._compat.sklearn import BaseSearchCV
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array
 from parsearch.core.specs import replaced
+from parsearch.runtime.limits import check_cv
 
 _BY_GROUP = {KFold: GroupKFold, StratifiedKFold: StratifiedGroupKFold}
 

@@ -27,6 +27,7 @@ from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.planning.job import Job
 from parsearch.planning.plan import TaskReport
 from parsearch.planning.planner import Planner
+from parsearch.runtime.limits import check_size, read_folds  # noqa: F401
 from parsearch.runtime.resuming import Resumer, Resuming
 from parsearch.runtime.settings import Settings
 from parsearch.tracking.aggregator import Aggregator, Result, Standing
@@ -34,20 +35,6 @@ from parsearch.tracking.candidates import CandidateReporter
 from parsearch.tracking.progress import Progress
 from parsearch.tracking.verbose import describe_fit
 from parsearch.tracking.work import Work
-
-MAX_CANDIDATES = 1_000_000
-MAX_FOLDS = 200_000
-MAX_FITS = 20_000_000
-
-
-def check_size(candidates: int, folds: int) -> None:
-    if folds > MAX_FOLDS:
-        raise ValueError(f"cv has too many splits: they are past the limit of {MAX_FOLDS:,}. Use fewer.")
-    if candidates > MAX_CANDIDATES or candidates * folds > MAX_FITS:
-        raise ValueError(
-            f"{candidates:,} candidates on {folds:,} folds are past the limit of {MAX_CANDIDATES:,} "
-            f"candidates or {MAX_FITS:,} fits. Use fewer values, or sample them at random."
-        )
 
 
 class Session:
@@ -128,11 +115,8 @@ class Session:
 
     def add_folds(self, splits: Iterable[tuple[Any, Any]]) -> range:
         """Gives their ids, for use in requests. A split with no test rows trains on every row."""
-        folds, n_rows = [], count_rows(self.job.X)
         with self.drawing("folds"):
-            for number, (train, test) in enumerate(splits):
-                check_size(1, number + 1)
-                folds.append(Fold.of(number, train, test, n_rows))
+            folds = read_folds(splits, count_rows(self.job.X))
         return self._register_folds(folds)
 
     def _register_folds(self, folds: Sequence[Fold]) -> range:

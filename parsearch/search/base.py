@@ -8,7 +8,6 @@
 """
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -17,11 +16,12 @@ from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import model_selection
 from sklearn.base import clone, is_classifier
 
 from parsearch._compat.scorers import MultimetricScorer
 from parsearch._compat.sklearn import BaseSearchCV, fit_context, slice_parameters
+from parsearch.core.ignoring import ignore_warnings
+from parsearch.core.interrupts import delay_interrupt
 from parsearch.core.records import Candidate, Outcome, Request, ReturnOptions
 from parsearch.core.specs import replaced
 from parsearch.core.strategy import Strategy
@@ -33,9 +33,9 @@ from parsearch.planning.planner import Planner
 from parsearch.results.cv_results import require_a_winner
 from parsearch.results.search_result import SearchResult
 from parsearch.runtime.inputs import checked_inputs, splittable
+from parsearch.runtime.limits import check_cv, check_size
 from parsearch.runtime.refit import refit
 from parsearch.runtime.search_job import SearchJob
-from parsearch.runtime.session import check_size
 from parsearch.runtime.settings import CONSTRAINTS, HoldsLiveObjects, OnCandidate, Settings
 from parsearch.search.analysis import AnalysisMixin
 from parsearch.search.callbacks import CallbackTask
@@ -168,12 +168,13 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
                     run.checked_results()
                     task.end_subtask()
             except BaseException:
-                result = run.stop()
-                self._forget(_BEST)
-                if result.params and (len(result.history) or run.out_of_time):
-                    self._publish(result)
-                    if (best := result.leader) is not None:
-                        self._set_best_so_far(run, best, result.estimates(result.metric)[best])
+                with delay_interrupt():  # A second Ctrl-C must not cost the results.
+                    result = run.stop()
+                    self._forget(_BEST)
+                    if result.params and (len(result.history) or run.out_of_time):
+                        self._publish(result)
+                        if (best := result.leader) is not None:
+                            self._set_best_so_far(run, best, result.estimates(result.metric)[best])
                 raise
             finally:
                 run.session.aggregator.on_best = None  # A cycle would keep the data until a collection.
@@ -213,7 +214,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         scorer, _ = self._get_scorers()
         X, y, params = checked_inputs(X, y, params, self.client)
         routed = self._get_routed_params_for_fit(slice_parameters(X, params=params))
-        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         job = Job(
             clone(self.estimator),
             X,
@@ -307,7 +308,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
     def _publish(self, result: SearchResult) -> None:
         """The attributes that even an interrupted search has."""
         assert result.work is not None
-        with warnings.catch_warnings(action="ignore"):  # A search that ran to its end has warned already.
+        with ignore_warnings():  # A search that ran to its end has warned already.
             self.cv_results_ = result.cv_results()
         self.multimetric_ = result.history.multimetric
         self.history_, self.work_ = result.history, result.work
@@ -326,7 +327,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
             Prints as a few lines, and holds the same figures as attributes.
         """
         if isinstance(self.cv, Iterator):  # It can be read only once, and fit needs it too.
-            self.cv = list(self.cv)
+            self.cv = list(check_cv(self.cv, y, classifier=False).split())
         twin = replaced(self, random_state=deepcopy(getattr(self, "random_state", None)))
         twin._validate_params()
         job = twin._build_job(X, y, params)

@@ -192,7 +192,9 @@ class BayesSearchCV(Search):
             del self._stoppers
 
     def _count_candidates(self) -> int:
-        return self.total_iterations
+        if (total := self.total_iterations) > MAX_PROPOSALS:
+            raise ValueError(f"The spaces ask for {total:,} proposals, past the limit of {MAX_PROPOSALS:,}.")
+        return total
 
     def _races(self) -> bool:
         return not callable(self.refit) if self.race is None else bool(self.race)

@@ -12,9 +12,10 @@ from parsearch.core.records import Array, Request, ReturnOptions
 from parsearch.core.strategy import Strategy
 from parsearch.results.out_of_fold import PredictionStore, keep_predictions
 from parsearch.results.search_result import SearchResult
+from parsearch.runtime.limits import check_size
 from parsearch.runtime.random_states import recording
 from parsearch.runtime.search_job import SearchJob
-from parsearch.runtime.session import Session, check_size
+from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
 from parsearch.search.callbacks import CallbackTask
 from parsearch.search.stopping import ListedStopping

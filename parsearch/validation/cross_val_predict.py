@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import check_cv
 from sklearn.preprocessing import LabelEncoder
 
 from parsearch._compat.sklearn import count_rows, enforce_prediction_order
@@ -14,6 +13,7 @@ from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array, Fold, Outcome, ReturnOptions
 from parsearch.planning.job import Job
 from parsearch.runtime.inputs import checked_inputs
+from parsearch.runtime.limits import check_cv
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.tracking.predictions import rows_tested
 from parsearch.validation.cross_validate import check_arguments, checked_splits, route_metadata

@@ -24,7 +24,7 @@ from parsearch.core.records import ReturnOptions
 from parsearch.metrics.pos_label import with_pos_label
 from parsearch.planning.job import Job
 from parsearch.runtime.inputs import checked_inputs, splittable
-from parsearch.runtime.session import check_size
+from parsearch.runtime.limits import check_cv, check_size
 from parsearch.runtime.settings import Journal, OnResult, Settings
 from parsearch.validation.folds import Splits, run_folds
 
@@ -74,7 +74,7 @@ def scored_job(name: str, arguments: Mapping[str, Any], fit: str = "fit") -> tup
     X, y, params = checked_inputs(
         arguments["X"], arguments["y"], arguments["params"] or {}, arguments["client"]
     )
-    cv = model_selection.check_cv(arguments["cv"], y, classifier=is_classifier(estimator))
+    cv = check_cv(arguments["cv"], y, classifier=is_classifier(estimator))
     scorer = check_scoring(estimator, arguments["scoring"], raise_exc=error_score == "raise")
     scorer = with_pos_label(scorer, arguments["pos_label"], y)
     routes = route_metadata(name, estimator, cv, scorer, arguments["groups"], params, fit)

@@ -8,7 +8,6 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
@@ -22,6 +21,7 @@ from parsearch.metrics.pos_label import position_of, with_pos_label
 from parsearch.planning.job import Job
 from parsearch.runtime.groups import group_splitter, with_group_splitters
 from parsearch.runtime.inputs import checked_inputs, splittable
+from parsearch.runtime.limits import check_cv
 from parsearch.runtime.settings import Journal, OnResult
 from parsearch.validation.cross_validate import Routes, checked_splits, route_metadata, settings_among
 from parsearch.validation.evaluation_result import Evaluation

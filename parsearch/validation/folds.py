@@ -10,7 +10,8 @@ from parsearch._compat.sklearn import count_rows
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Candidate, Fold, Outcome, Request, ReturnOptions
 from parsearch.planning.job import Job
-from parsearch.runtime.session import Session, check_size
+from parsearch.runtime.limits import read_folds
+from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
 from parsearch.search.base import Search
 from parsearch.strategies.exhaustive import Exhaustive
@@ -43,8 +44,9 @@ def run_folds(
         n_rows = count_rows(job.X)
         with inner:
             with inner.drawing("folds"):
-                folds = [Fold.of(number, train, test, n_rows) for number, (train, test) in enumerate(splits)]
+                folds = read_folds(splits, n_rows)
             check(folds)
+            nested.check_total_size(job, folds)
             tuned = (
                 nested.tune(inner, job, folds, returns.model)
                 if len(folds) <= nested.MAX_OUTER_FOLDS
@@ -82,7 +84,6 @@ def _run(
         folds = session.add_folds(splits)
         if not folds:
             raise ValueError("No fits were performed. Was the CV iterator empty?")
-        check_size(1, len(folds))
         check(session.folds)
         session.work.asked += len(folds)
         whole = Request([session.add_candidate({})], folds, returns)

@@ -23,6 +23,7 @@ from parsearch.core.remote import RemoteData
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import Job
 from parsearch.runtime.groups import GroupCheck
+from parsearch.runtime.limits import check_fits
 from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Settings
 from parsearch.search.base import Finished, Search
@@ -93,6 +94,13 @@ def inner_session(job: Job, settings: Settings) -> Session | None:
     session = Session(whole.job, placement(search, settings).silent(), search.refit)
     session.has_leader = False
     return session
+
+
+def check_total_size(job: Job, folds: Sequence[Fold]) -> None:
+    """The limit on fits counts those of all the outer folds together."""
+    search = as_ours(job.estimator)
+    n_splits = search._build_job(job.X, job.y, job.fit_params).n_splits
+    check_fits(search._count_candidates(), n_splits * len(folds))
 
 
 def tune(session: Session, job: Job, folds: Sequence[Fold], keep_predictions: bool) -> list[Tuned]:

@@ -1,7 +1,6 @@
 """Compares a rule's answer with a plain fit, before any of its answers leaves the worker."""
 
 import random
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from parsearch._compat.sklearn import count_rows, take
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array
 from parsearch.metrics.default_metric import default_metric
@@ -129,7 +129,7 @@ def _without_side_effects() -> Iterator[None]:
     """A check gives no warning, and leaves the generators as they were, so it cannot change a score."""
     numpy_state, python_state = np.random.get_state(), random.getstate()
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignore_warnings():
             yield
     finally:
         np.random.set_state(numpy_state)

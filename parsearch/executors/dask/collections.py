@@ -1,6 +1,5 @@
 """Dask arrays and frames as input. X is put together once, on the cluster, and stays there."""
 
-import warnings
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from uuid import uuid4
 import dask
 from distributed import Client, Future
 
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.records import Array
 from parsearch.core.remote import RemoteData
 from parsearch.executors.dask.connect import ambient_cluster, connect
@@ -30,9 +30,8 @@ class CollectionData(RemoteData):
     def send(self, client: Client, job: Array) -> Future:
         """Have a worker pack X into the job, so that the processes of each worker share one copy."""
         key = f"parsearch_data-{uuid4().hex}"
-        with warnings.catch_warnings():
-            # A long y makes a large graph. In return, Dask can rebuild a job that was lost with its worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
+        # A long y makes a large graph. In return, Dask can rebuild a job that was lost with its worker.
+        with ignore_warnings("Sending large graph"):
             packed = client.submit(_fill, job, self.future, self.fingerprint, key=key)
         if (error := packed.exception()) is not None:
             raise error

@@ -9,7 +9,6 @@ import os
 import sys
 import tempfile
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -17,6 +16,7 @@ import dask
 from distributed import Client, Scheduler, SpecCluster, Worker
 
 from parsearch._compat.dask import name_this_process_loopback, release_ports_and_folders, send_without_delay
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.executors.machine import core_count
 
 _QUIET = {
@@ -89,8 +89,7 @@ def _silenced() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(max(before, logging.WARNING))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with ignore_warnings():
             yield
     finally:
         logging.disable(before)

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -20,6 +19,7 @@ from typing import Any
 import psutil
 from threadpoolctl import ThreadpoolController
 
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.executors.isolation import channel, fork_server
 
 _STARTUP_CODE = (
@@ -100,8 +100,7 @@ def _fork() -> tuple[socket.socket, Callable[[], Any]] | None:
         return None
     ours, theirs = socket.socketpair()
     parent = os.getpid()
-    with theirs, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with theirs, ignore_warnings():
         process = os.fork()
         if process == 0:
             try:
@@ -111,7 +110,7 @@ def _fork() -> tuple[socket.socket, Callable[[], Any]] | None:
                 os._exit(1)
     # OpenBLAS ends its threads before a fork. Any other thread, such as OpenMP's, leaves the copy unusable.
     safe = not _other_threads() - _FORK_SAFE_THREADS
-    # ChildSettings the limits starts them again. OpenBLAS 0.3.30 deadlocks if an LU factorisation has to.
+    # Setting the limits starts them again. OpenBLAS 0.3.30 deadlocks if an LU factorisation has to.
     pools.limit().restore_original_limits()
     if safe:
         return ours, partial(os.waitpid, process, 0)

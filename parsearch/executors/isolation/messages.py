@@ -14,6 +14,8 @@ from typing import Any, TypeAlias
 
 from joblib.parallel import get_active_backend
 
+from parsearch.core.ignoring import current_filters
+
 #: Action, message pattern, the category's module and name, module pattern, line.
 Filter: TypeAlias = tuple[str, Any, str, str, Any, int]
 
@@ -87,7 +89,7 @@ def warning_filters() -> list[Filter]:
     """The caller's filters, with categories by name: a child need not import a module only to ignore it."""
     return [
         (action, message, category.__module__, category.__qualname__, module, line)
-        for action, message, category, module, line in warnings.filters
+        for action, message, category, module, line in current_filters()
         if isinstance(category, type)
     ]
 

@@ -1,6 +1,5 @@
 """Support vector machines: one kernel matrix, made with BLAS, for every ``C``."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
@@ -14,6 +13,7 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.utils import check_array, gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
 from parsearch.core.specs import replaced
@@ -141,7 +141,7 @@ def _worthwhile(variants: Sequence[UntypedEstimator], X: Any, order: Array, trai
         return len(variants) > 1 or X.shape[1] >= _MIN_FEATURES_FOR_ONE_FIT
     sample = slice(None, None, 10)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignore_warnings():
             trial, _ = training.fit(variants[len(variants) // 2], X[sample], order[sample])
     except ValueError:  # Such as a sample with one class.
         return False

@@ -1,12 +1,12 @@
 """scikit-optimize's ``Optimizer`` as a surrogate, and results in the form that its plots take."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import skopt
 
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.records import Array
 from parsearch.spaces.axes import Axis, Choice, Numbers
 from parsearch.spaces.space import Space
@@ -56,8 +56,7 @@ class SkoptSurrogate:
                 evidence.values[inside], np.full(len(evidence.pending), evidence.values.mean())
             )
             optimizer = self._optimizer()
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # It warns of repeats, which the search never runs.
+            with ignore_warnings():  # It warns of repeats, which the search never runs.
                 optimizer.tell(told, list(-values))
                 asked = zip(self._choices, optimizer.ask(), strict=True)
             point[0, self._varying] = [axis.level(at) if axis else at for axis, at in asked]

@@ -3,6 +3,8 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 import psutil
@@ -190,6 +192,7 @@ HUGE = {name: range(1000) for name in ("max_depth", "random_state", "min_samples
         parsearch.GridSearchCV(DecisionTreeClassifier(), HUGE),
         parsearch.HalvingGridSearchCV(DecisionTreeClassifier(), HUGE),
         parsearch.RandomizedSearchCV(DecisionTreeClassifier(), HUGE, n_iter=10**11),
+        parsearch.BayesSearchCV(DecisionTreeClassifier(), [({"ccp_alpha": (0.1, 1.0)}, 500_000)]),
         parsearch.GridSearchCV(Troubled(), {"depth": [1]}, cv=model_selection.RepeatedKFold(n_repeats=10**9)),
     ],
 )
@@ -201,7 +204,7 @@ def test_a_huge_search_is_refused_at_once(search):
 
 @pytest.mark.timeout(20)
 def test_endless_folds_are_refused(monkeypatch):
-    monkeypatch.setattr("parsearch.runtime.session.MAX_FOLDS", 1000)
+    monkeypatch.setattr("parsearch.runtime.limits.MAX_FOLDS", 1000)
 
     class Splitter(model_selection.KFold):
         def split(self, X, y, groups):
@@ -210,3 +213,22 @@ def test_endless_folds_are_refused(monkeypatch):
 
     with pytest.raises(ValueError, match="past the limit"):
         parsearch.cross_validate(Troubled(), X, y, cv=Splitter())
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize(("limit", "value"), [("MAX_FOLDS", 1000), ("memory_bytes", lambda: 2**20)])
+def test_an_endless_generator_of_splits_is_refused(monkeypatch, limit, value):
+    monkeypatch.setattr(f"parsearch.runtime.limits.{limit}", value)
+    splits = repeat((np.arange(50), np.arange(50, 90)))
+    search = parsearch.GridSearchCV(Troubled(), {"depth": [1]}, cv=splits)
+    calls = (parsearch.cross_validate, parsearch.cross_val_predict, parsearch.evaluate)
+    for call in (search.fit, search.explain, *(partial(each, Troubled(), cv=splits) for each in calls)):
+        with pytest.raises(ValueError, match="too many splits"):
+            call(X, y)
+
+
+@pytest.mark.timeout(60)
+def test_the_fits_of_a_nested_search_count_together():
+    grid = {"max_depth": range(1, 1001), "random_state": range(1000)}
+    with pytest.raises(ValueError, match="1,000,000 candidates on 50 folds are past the limit"):
+        parsearch.cross_val_score(parsearch.GridSearchCV(DecisionTreeClassifier(), grid), X, y, cv=10)
