@@ -1,6 +1,5 @@
 """The parts of Dask's scheduler, workers and client that it does not promise to keep."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +12,23 @@ def name_this_process_loopback() -> None:
         from distributed.comm.inproc import global_manager
 
         global_manager._ip = global_manager._ip or "127.0.0.1"
+
+
+def restart_offload_thread() -> None:
+    """In a forked process, Dask's pool for large messages would wait for a thread that was not copied."""
+    with suppress(ImportError, AttributeError):
+        from distributed.utils import _offload_executor as pool
+
+        if not all(thread.is_alive() for thread in pool._threads):
+            type(pool).__init__(pool, max_workers=1, thread_name_prefix="Dask-Offload")
+
+
+def is_from_before_fork(client: Client) -> bool:
+    """Such a client looks as if it were running, but no thread serves it."""
+    with suppress(AttributeError, KeyError):
+        runner = client._loop_runner
+        return not runner._all_loops[client.loop][1]._loop_thread._thread.is_alive()
+    return False
 
 
 def send_without_delay(cluster: SpecCluster, client: Client) -> None:
@@ -53,21 +69,3 @@ def memory_limit(worker: Worker) -> int | None:
     with suppress(AttributeError):
         return worker.memory_manager.memory_limit
     return None
-
-
-def expect_target_duration(client: Client, prefix: str) -> None:
-    """Make an autoscaler want one slot for each task of this name. Raises if the scheduler will not."""
-    client.run_on_scheduler(_duration_setter(), prefix)
-
-
-def _duration_setter() -> Callable[..., None]:
-    """A function that pickles by value, since a scheduler need not have parsearch."""
-
-    def set_duration(prefix: str, dask_scheduler: Any) -> None:
-        import dask
-        from distributed.scheduler import TaskPrefix
-
-        target = dask.utils.parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
-        dask_scheduler.task_prefixes.setdefault(prefix, TaskPrefix(prefix)).duration_average = target
-
-    return set_duration

@@ -16,8 +16,10 @@ from parsearch.engine.events import Executor
 from parsearch.executors.inline import InlineExecutor
 from parsearch.executors.isolation.messages import IN_CHILD, warning_filters
 from parsearch.executors.isolation.pool import process_pool
+from parsearch.executors.local import LocalExecutor
 from parsearch.executors.machine import core_count
 from parsearch.executors.modules.sending import Packer
+from parsearch.executors.packing import FitOptions, PackedRun
 from parsearch.planning.job import EXPORT_LIMIT, Job
 
 _SMALL_BYTES = 2**17
@@ -31,6 +33,8 @@ def open_executor(
     inline, client = prepare(job, n_jobs, client, fit_timeout)
     if inline:
         return InlineExecutor(job)
+    if client is None and hasattr(job.X, "send") and isinstance(job.X, RemoteData):
+        job = job.loaded()  # Another cluster holds it.
     try:
         packer = Packer((job.code, job.scorer, extras))
         packed = packer.pack_job((job, warning_filters()))
@@ -41,19 +45,18 @@ def open_executor(
         warnings.warn(f"{problem}, so every fit runs in this process.", UserWarning, stacklevel=2)
         return InlineExecutor(job)
 
-    local = client is None
+    if n_jobs is not None and n_jobs < 0:  # As in joblib, -2 leaves one core free.
+        n_jobs = max(core_count() + 1 + n_jobs, 1) if client is None and n_jobs < -1 else None
+    size = size_of(job.X)
+    options = FitOptions(n_jobs, fit_timeout, _modules(job), size <= EXPORT_LIMIT, size < _SMALL_BYTES)
+    run = PackedRun(packed, packer, options)
+    if client is None:
+        return LocalExecutor(run)
     with without_collections():
         from parsearch.executors.dask.connect import connect
-        from parsearch.executors.dask.executor import ClusterOptions, DaskExecutor
-        from parsearch.executors.dask.local import local_client
-
-        connected, ours = (local_client(), False) if local else connect(client)
-    if n_jobs is not None and n_jobs < 0:  # As in joblib, -2 leaves one core free.
-        n_jobs = max(core_count() + 1 + n_jobs, 1) if local and n_jobs < -1 else None
+        from parsearch.executors.dask.executor import DaskExecutor
     send = getattr(job.X, "send", None) if isinstance(job.X, RemoteData) else None
-    placement = ClusterOptions(connected, local, ours, n_jobs, fit_timeout, _modules(job), send)
-    size = size_of(job.X)
-    return DaskExecutor(packed, packer, placement, exports=size <= EXPORT_LIMIT, small=size < _SMALL_BYTES)
+    return DaskExecutor(run, *connect(client), send)
 
 
 def prepare(job: Job, n_jobs: int | None, client: Any, fit_timeout: float | None) -> tuple[bool, Any]:

@@ -1,17 +1,14 @@
 """Shows an autoscaler the work that a search has not submitted yet.
 
 Dask's autoscalers count submitted tasks, and a search submits only a small window. So for each slot that it
-could keep busy, it holds one marker task that no worker can run. Markers vanish with a client that dies.
+could keep busy, it holds marker tasks that no worker can run. Markers vanish with a client that dies.
 """
 
-import logging
 from time import monotonic
 
+import dask
+from dask.utils import parse_timedelta
 from distributed import Client, Future
-
-from parsearch._compat.dask import expect_target_duration
-
-logger = logging.getLogger("parsearch")
 
 MARKER = "parsearch_backlog"
 #: A new worker is worth starting for this many seconds of work on each of its slots.
@@ -20,7 +17,8 @@ _UPDATE_SECONDS = 1.0
 # Markers cost the scheduler time even where nothing scales, so a cluster is asked to grow in steps.
 _GROWTH_FACTOR = 3
 _FIRST_STEP = 32
-_MAX_MARKERS = 4096
+_MAX_SLOTS = 2048
+_MAX_MARKERS_FOR_EACH_SLOT = 20
 
 
 def wanted_slots(tasks: int, seconds: float, slots: int) -> int:
@@ -28,7 +26,7 @@ def wanted_slots(tasks: int, seconds: float, slots: int) -> int:
     useful = min(tasks, int(seconds / _WORTHWHILE_SECONDS))
     if useful <= slots and seconds > _WORTHWHILE_SECONDS * slots:
         useful = slots + tasks  # A few long tasks wait behind the long ones that are running.
-    return min(useful, _GROWTH_FACTOR * slots + _FIRST_STEP, _MAX_MARKERS) if useful > slots else 0
+    return min(useful, _GROWTH_FACTOR * slots + _FIRST_STEP, _MAX_SLOTS) if useful > slots else 0
 
 
 class AutoscalerDemand:
@@ -36,7 +34,7 @@ class AutoscalerDemand:
 
     def __init__(self, client: Client, max_slots: int | None) -> None:
         self._client = client
-        self._max_slots = max_slots or _MAX_MARKERS
+        self._max_slots = max_slots or _MAX_SLOTS
         self._markers: list[Future] = []
         self._began = self._updated = monotonic()
 
@@ -51,10 +49,9 @@ class AutoscalerDemand:
         # While the first fits run, each is known to take at least as long as they have so far.
         wanted = wanted_slots(tasks, seconds or tasks * (now - self._began), slots)
         wanted = min(wanted, self._max_slots) if slots < self._max_slots else 0
+        wanted = int(wanted * _markers_for_each_slot())
         del self._markers[wanted:]
         if missing := wanted - len(self._markers):
-            if not self._markers:
-                self._set_marker_duration()
             self._markers += self._client.map(
                 int, [0] * missing, key=MARKER, pure=False, resources={MARKER: 1}
             )
@@ -62,8 +59,11 @@ class AutoscalerDemand:
     def clear(self) -> None:
         self._markers = []
 
-    def _set_marker_duration(self) -> None:
-        try:
-            expect_target_duration(self._client, MARKER)
-        except Exception as error:  # A scheduler may block this call. It then grows more slowly.
-            logger.debug("Could not set the expected duration of backlog markers: %s", error)
+
+def _markers_for_each_slot() -> float:
+    """An autoscaler wants a slot for each ``target-duration`` of work, and has to guess a marker's length."""
+    target, guess = (
+        parse_timedelta(dask.config.get(f"distributed.{name}"))
+        for name in ("adaptive.target-duration", "scheduler.unknown-task-duration")
+    )
+    return min(max(target / guess, 1), _MAX_MARKERS_FOR_EACH_SLOT)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
-from typing import Any
+from typing import IO, Any
 
 from distributed import get_worker
 
@@ -61,7 +61,6 @@ def run_message(
     cancelled = partial(is_cancelled, worker, worker.get_current_task())
     cores = thread_count(worker) or core_count()
     memory = min(memory_limit(worker) or memory_bytes(), memory_bytes())
-    name = "local" if worker.address.startswith("inproc") else worker.address
     arrays = [item[1] if isinstance(item, tuple) else item for item in inputs]
     arrays = [item.array if isinstance(item, SharedArray) else item for item in arrays]
     parsed = pickle.loads(message)
@@ -69,10 +68,17 @@ def run_message(
     present = [
         (label, array) for label, array in zip(parsed.inputs, arrays, strict=True) if array is not None
     ]
-    parsed = replace(parsed, threads=min(parsed.threads, cores), inputs=tuple(label for label, _ in present))
+    parsed = replace(parsed, inputs=tuple(label for label, _ in present))
     result = process_pool().run(
-        parsed, [array for _, array in present], WorkerInfo(name, cores, memory, cancelled)
+        parsed, [array for _, array in present], WorkerInfo(worker.address, cores, memory, cancelled)
     )
     if isinstance(result, ChildCrash):
         return ("died", result.cause, result.reason, result.unit), None
-    return ("finished", result[0]), result[1]
+    return ("finished", *map(_as_bytes, result.report)), result.export
+
+
+def _as_bytes(part: bytes | IO[bytes]) -> bytes:
+    if isinstance(part, bytes):
+        return part
+    with part:
+        return part.read()

@@ -6,17 +6,15 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-# The length, and whether the message is plain bytes. Those may be a large model, so they are not copied.
-_HEADER = struct.Struct("Q?")
+_HEADER = struct.Struct("Q")
 _MAX_DESCRIPTORS = 250
 # What is sure to fit in a socket's buffer, with the descriptors.
 _FIRST_BYTES = 4096
 
 
 def send(channel: socket.socket, message: Any, descriptors: Sequence[int] = ()) -> None:
-    plain = isinstance(message, bytes)
-    body = message if plain else pickle.dumps(message, protocol=5)
-    head = _HEADER.pack(len(body), plain)
+    body = pickle.dumps(message, protocol=5)
+    head = _HEADER.pack(len(body))
     first = [head, body[:_FIRST_BYTES]]
     sent = socket.send_fds(channel, first, descriptors) if descriptors else channel.sendmsg(first)
     if rest := memoryview(body)[sent - len(head) :]:
@@ -28,11 +26,10 @@ def receive(channel: socket.socket) -> tuple[Any, list[int]]:
     head, descriptors, _, _ = socket.recv_fds(channel, _HEADER.size, _MAX_DESCRIPTORS)
     if len(head) < _HEADER.size:
         raise EOFError
-    (left, plain), parts = _HEADER.unpack(head), []
+    (left,), parts = _HEADER.unpack(head), []
     while left:
         parts.append(channel.recv(left, socket.MSG_WAITALL))
         if not parts[-1]:
             raise EOFError
         left -= len(parts[-1])
-    body = b"".join(parts)
-    return body if plain else pickle.loads(body), descriptors
+    return pickle.loads(b"".join(parts)), descriptors

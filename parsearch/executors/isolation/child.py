@@ -1,5 +1,6 @@
 """The process in which fits run."""
 
+import ctypes
 import gc
 import os
 import pickle
@@ -11,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib import invalidate_caches
-from typing import Any
+from typing import IO, Any
 
 import cloudpickle
 import joblib
@@ -26,6 +27,8 @@ from parsearch.executors.isolation.messages import (
     TaskMessage,
     install_filters,
 )
+from parsearch.executors.isolation.returns import dump_returned
+from parsearch.executors.machine import free_cores
 from parsearch.executors.modules.mismatch import Mismatch
 from parsearch.executors.modules.restore import OwnModules
 from parsearch.planning.plan import Task, TaskReport
@@ -58,14 +61,27 @@ class Child:
                 return
             if received is None:
                 self._context = None
-                gc.collect()
+                _give_memory_back()
                 continue
-            message, settings = received
-            report, export = self._run(message, settings, descriptors)
-            for descriptor in descriptors:
-                os.close(descriptor)
-            self._heartbeat.enter(-1)  # Pickling runs user code too, but of no unit in particular.
-            self._reply(report, export)
+            self._answer(*received, descriptors)
+
+    def _answer(self, message: TaskMessage, settings: ChildSettings, descriptors: list[int]) -> None:
+        report, export = self._run(message, settings, descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        self._heartbeat.enter(-1)  # Pickling runs user code too, but of no unit in particular.
+        parts, exported = _pickled(report, export)
+        files = [part for part in parts if not isinstance(part, bytes)]
+        if files:  # A large model leaves this process before it enters the next.
+            report.outcomes.clear()
+            _give_memory_back()
+        self._heartbeat.clear()
+        inline = [part if isinstance(part, bytes) else None for part in parts]
+        channel.send(self._link, inline, [*(file.fileno() for file in files), *exported])
+        for file in files:
+            file.close()
+        for descriptor in exported:
+            os.close(descriptor)
 
     def _run(
         self, message: TaskMessage, settings: ChildSettings, descriptors: list[int]
@@ -76,8 +92,9 @@ class Child:
             loaded = True
             exports = descriptors[1 + message.fold_batches + message.has_module_state :]
             imports = [self._importer(descriptor) for descriptor in exports]
-            self._limit_threads(message.threads)
-            context.cores = settings.cores if message.closing else message.threads
+            threads = min(message.threads, settings.cores)
+            self._limit_threads(threads)
+            context.cores = settings.cores if message.closing else threads
             # Pools of processes inside a fit would fight the other fits for cores.
             with warnings.catch_warnings(record=True) as caught, joblib.parallel_config(backend="threading"):
                 install_filters(self._filters)
@@ -126,34 +143,39 @@ class Child:
         os.environ.update(environment, **{IN_CHILD: caller})
         limit = environment.get("OMP_NUM_THREADS", "")
         self._most_threads = max(int(limit), 1) if limit.isdigit() else sys.maxsize
+        self._limit_threads(1)  # Unpickling the job may load a library, which reads its limit then.
 
     @staticmethod
     def _importer(descriptor: int) -> Callable[[], Export]:
         return cache(partial(blobs.read, descriptor))
 
     def _limit_threads(self, threads: int) -> None:
-        threads = min(threads, self._most_threads)
+        # OpenMP's threads spin while they wait for each other, so one without a core stalls them all.
+        threads = free_cores(min(threads, self._most_threads))
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))  # For libraries not yet loaded.
         if threads != self._threads:
             _controller(len(sys.modules)).limit(limits=threads)
             self._threads = threads
 
-    def _reply(self, report: TaskReport, export: Export | None) -> None:
-        descriptors = []
-        if export is not None:
-            try:
-                descriptors = [blobs.write(export)]
-            except (Exception, Mismatch):  # A step that cannot be pickled is fitted again where needed.
-                report.exported = False
+
+def _pickled(report: TaskReport, export: Export | None) -> tuple[list[bytes | IO[bytes]], list[int]]:
+    descriptors = []
+    if export is not None:
         try:
-            body = cloudpickle.dumps(report, protocol=5)
-        except (Exception, Mismatch) as error:
-            cause = pickle.PicklingError(f"A fitted model or its output cannot be pickled: {error}")
-            body = pickle.dumps(TaskReport(fatal=cause))
-        self._heartbeat.clear()
-        channel.send(self._link, body, descriptors)
-        for descriptor in descriptors:
-            os.close(descriptor)
+            descriptors = [blobs.write(export)]
+        except (Exception, Mismatch):  # A step that cannot be pickled is fitted again where needed.
+            report.exported = False
+    try:
+        return dump_returned(report), descriptors
+    except (Exception, Mismatch) as error:
+        cause = pickle.PicklingError(f"A fitted model or its output cannot be pickled: {error}")
+        return dump_returned(TaskReport(fatal=cause)), descriptors
+
+
+def _give_memory_back() -> None:
+    gc.collect()
+    with suppress(AttributeError):  # Only glibc has it. Without it, freed memory stays with the process.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @cache

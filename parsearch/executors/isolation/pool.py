@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from selectors import EVENT_READ, PollSelector
 from time import monotonic
+from typing import IO
 
 import psutil
 
@@ -20,6 +21,7 @@ from parsearch.core.records import Array
 from parsearch.engine.events import Cause
 from parsearch.executors.isolation import blobs, channel
 from parsearch.executors.isolation.launch import ForkServer
+from parsearch.executors.isolation.memory_guard import MemoryGuard
 from parsearch.executors.isolation.messages import ChildSettings, Heartbeat, TaskMessage
 from parsearch.executors.isolation.stopwatch import Stopwatch
 
@@ -28,8 +30,6 @@ _IDLE_SECONDS = 8.0
 _PAUSED = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 #: What imports and reading the data may take on top of ``fit_timeout``, whose clock they do not start.
 LOADING_SECONDS = 600.0
-_MEMORY_FRACTION = 0.9
-_MIN_FREE_FRACTION = 0.03
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,14 @@ class ChildCrash:
     unit: int | None
 
 
+@dataclass(frozen=True)
+class ChildResult:
+    #: For `parsearch.executors.isolation.returns.load_returned`.
+    report: Sequence[bytes | IO[bytes]]
+    #: The prefix that the task exported.
+    export: Array | None
+
+
 @dataclass(eq=False)
 class _Child:
     pid: int
@@ -57,8 +65,6 @@ class _Child:
     heartbeat: Heartbeat
     fork_server: ForkServer
     run: str | None = None
-    #: Bytes of its own, as last seen.
-    memory: int = 0
     #: Whether it has been seen to begin its present task.
     loaded: bool = False
 
@@ -79,6 +85,7 @@ class Pool:
         self._janitor: threading.Thread | None = None
         self._last_used = monotonic()
         self._permanent = False
+        self._guard = MemoryGuard()
 
     def start(self, modules: Sequence[str]) -> None:
         """Start now and stay until exit, for the caller's own cluster. Other pools end when left idle."""
@@ -98,8 +105,7 @@ class Pool:
 
     def run(
         self, message: TaskMessage, inputs: Sequence[Array], worker: WorkerInfo
-    ) -> tuple[bytes, Array | None] | ChildCrash:
-        """The pickled report and the exported prefix, or why the child died."""
+    ) -> ChildResult | ChildCrash:
         child = self._acquire(message, inputs[0])
         try:
             with self._lock:
@@ -110,7 +116,7 @@ class Pool:
             settings = ChildSettings(
                 f"{worker.name}/{child.number}", worker.memory // worker.cores, worker.cores, process_state
             )
-            child.run, child.loaded, child.memory = message.run, False, 0
+            child.run, child.loaded = message.run, False
             result = self._supervise(child, (message, settings), descriptors, message.timeout, worker)
         except BaseException:
             child.end()
@@ -166,7 +172,7 @@ class Pool:
         descriptors: Sequence[int],
         timeout: float | None,
         worker: WorkerInfo,
-    ) -> tuple[bytes, Array | None] | ChildCrash:
+    ) -> ChildResult | ChildCrash:
         verdict: ChildCrash | None = None
         watch = Stopwatch()
         with suppress(EOFError, ConnectionError, psutil.Error):
@@ -174,8 +180,9 @@ class Pool:
             while verdict is None and not _readable(child.link, _POLL_SECONDS):
                 verdict = self._inspect(child, watch, timeout, worker)
             if verdict is None:
-                report, exported = channel.receive(child.link)
-                return report, blobs.as_array(exported[0]) if exported else None
+                parts, files = channel.receive(child.link)
+                report = [open(files.pop(0), "rb") if part is None else part for part in parts]  # noqa: SIM115
+                return ChildResult(report, blobs.as_array(files[0]) if files else None)
         unit = child.heartbeat.read()[0]
         status = child.end()
         return verdict or ChildCrash(*_explain(status), unit)
@@ -202,19 +209,10 @@ class Pool:
                 f"The worker {worker.name} was still loading the estimator, scorer or data after "
                 f"{timeout + LOADING_SECONDS:g} s. Check for code that hangs on import or on unpickling."
             )
-        child.memory = _own_bytes(process)
-        busy = list(self._busy)
-        if child.memory >= max(other.memory for other in busy) and child.memory > worker.memory // (
-            4 * worker.cores
-        ):
-            used = sum(other.memory for other in busy) + psutil.Process().memory_info().rss
-            machine = psutil.virtual_memory()
-            if (
-                used > _MEMORY_FRACTION * worker.memory
-                or machine.available < _MIN_FREE_FRACTION * machine.total
-            ):
-                sizes = f"{child.memory / 2**30:.1f} GiB on a worker with {worker.memory / 2**30:.1f} GiB"
-                return ChildCrash("memory", f"The fit ran out of memory, and was stopped at {sizes}.", unit)
+        busy = {other.pid for other in list(self._busy)}
+        if size := self._guard.excess(child.pid, busy, worker.memory, worker.cores):
+            sizes = f"{size / 2**30:.1f} GiB on a worker with {worker.memory / 2**30:.1f} GiB"
+            return ChildCrash("memory", f"The fit ran out of memory, and was stopped at {sizes}.", unit)
         return None
 
     def _tidy(self) -> None:
@@ -245,11 +243,6 @@ def _folder() -> str:
     with suppress(OSError):
         return os.getcwd()
     return "/"
-
-
-def _own_bytes(process: psutil.Process) -> int:
-    memory = process.memory_info()
-    return memory.rss - getattr(memory, "shared", 0)
 
 
 def _explain(status: int | None) -> tuple[Cause, str]:

@@ -8,14 +8,20 @@ import logging
 import os
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import Context
+from itertools import count
 
 import dask
-from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed import Client, Scheduler, SpecCluster, Worker, fire_and_forget
 
-from parsearch._compat.dask import name_this_process_loopback, release_ports_and_folders, send_without_delay
+from parsearch._compat.dask import (
+    name_this_process_loopback,
+    release_ports_and_folders,
+    restart_offload_thread,
+    send_without_delay,
+)
 from parsearch.core.ignoring import ignore_warnings
 from parsearch.executors.machine import core_count
 
@@ -44,21 +50,34 @@ _QUIET = {
     "distributed.client.preload": [],
 }
 
-_lock = threading.Lock()
 _clients: dict[int, Client] = {}
+_calls: dict[int, Callable[[], None]] = {}
+_numbers = count()
 
 
 def local_client() -> Client:
-    """Started once for each process. It never becomes the default client."""
-    with _lock:
-        client = _clients.get(os.getpid())
-        if client is None or client.status != "running":
-            client = _clients[os.getpid()] = _start()
-        return client
+    """Started once for each process, by its main thread. It never becomes the default client."""
+    client = _clients.get(os.getpid())
+    if client is None or client.status != "running":
+        client = _clients[os.getpid()] = _start()
+    return client
+
+
+def call_on_cluster(function: Callable[[], None]) -> None:
+    """Run it as a task. The worker is in this process, so the function is not pickled."""
+    number = next(_numbers)
+    _calls[number] = function
+    # In an empty context, since ``dask.annotate`` may ask for resources that only another cluster has.
+    fire_and_forget(Context().run(local_client().submit, _call, number, key=f"parsearch-{number}"))
+
+
+def _call(number: int) -> None:
+    _calls.pop(number)()
 
 
 def _start() -> Client:
     name_this_process_loopback()
+    restart_offload_thread()
     unlisted = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     worker = {**unlisted, "nthreads": core_count(), "memory_limit": 0, "heartbeat_interval": "30s"}
     with _scratch() as folder, dask.config.set(_QUIET, temporary_directory=folder), _silenced():
