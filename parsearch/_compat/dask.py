@@ -50,6 +50,15 @@ def release_ports_and_folders(cluster: SpecCluster) -> None:
             server._workdir.release()
 
 
+def stop_watching_collections(cluster: SpecCluster) -> None:
+    """Each server asks for every garbage collection of the process to be timed, and warns of slow ones."""
+    with suppress(ImportError):
+        from distributed.gc import disable_gc_diagnosis
+
+        for _ in (cluster.scheduler, *cluster.workers):
+            disable_gc_diagnosis()
+
+
 def is_cancelled(worker: Worker, key: Any) -> bool:
     """Whether nobody wants a running task any more. If Dask does not say, the task runs to its end."""
     try:

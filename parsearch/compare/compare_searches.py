@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
 from parsearch._compat.sklearn import Interval, split_rows, take, validate_parameter_constraints
@@ -19,6 +18,7 @@ from parsearch.core.records import positions
 from parsearch.report.cost import Run, SearchComparison
 from parsearch.report.text import duration, number
 from parsearch.runtime.groups import group_splitter
+from parsearch.runtime.limits import check_cv
 from parsearch.runtime.settings import Settings
 from parsearch.search.bayes import MAX_PROPOSALS
 from parsearch.validation.holdout import Holdout

@@ -27,7 +27,7 @@ from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.planning.job import Job
 from parsearch.planning.plan import TaskReport
 from parsearch.planning.planner import Planner
-from parsearch.runtime.limits import check_size, read_folds  # noqa: F401
+from parsearch.runtime.limits import read_folds
 from parsearch.runtime.resuming import Resumer, Resuming
 from parsearch.runtime.settings import Settings
 from parsearch.tracking.aggregator import Aggregator, Result, Standing

@@ -15,7 +15,8 @@ from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array, Outcome, Request, ReturnOptions, positions
 from parsearch.planning.job import FunctionJob, Job
 from parsearch.runtime.function_session import FunctionSession
-from parsearch.runtime.session import Session, check_size
+from parsearch.runtime.limits import check_size
+from parsearch.runtime.session import Session
 from parsearch.runtime.settings import Journal, OnResult, Settings
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.validation.cross_validate import check_arguments, checked_splits, scored_job

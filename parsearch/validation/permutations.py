@@ -14,7 +14,7 @@ from parsearch.core.records import Array, Request, ReturnOptions
 from parsearch.planning.job import FunctionJob, Job
 from parsearch.runtime.function_session import FunctionSession
 from parsearch.runtime.inputs import splittable
-from parsearch.runtime.session import check_size
+from parsearch.runtime.limits import check_size
 from parsearch.runtime.settings import Journal, OnResult, Settings
 from parsearch.strategies.exhaustive import Exhaustive
 from parsearch.validation.cross_validate import check_arguments, scored_job

@@ -85,6 +85,8 @@ class DaskExecutor:
         if any(task in unsent.inputs for unsent, _ in self._unsent):
             self._send()
         self._exports.pop(task, None)
+        if task not in self._futures:
+            self._placement.forget(task)
 
     def expect(self, tasks: int, seconds: float) -> None:
         self._demand.show(tasks, seconds, sum(self._placement.slots.values()))
@@ -193,7 +195,7 @@ class DaskExecutor:
             inputs = [TaskRef(future.key) for future in (*data, *ready.values())]
             key = f"parsearch-{self._run.id}{task.id:08x}{uuid4().hex[:8]}"
             graph[key] = DaskTask(key, self._entry, versions(), message, *inputs)
-            workers[key], priorities[key] = [self._placement.assign(task.id)], -task.id
+            workers[key], priorities[key] = [self._placement.assign(task.id, ready)], -task.id
         # Dask drops every restriction of a task that may run on other workers, its resources too.
         loose = not self._restrictions
         with dask.annotate(workers=workers.get, priority=priorities.get, allow_other_workers=loose):
@@ -215,7 +217,9 @@ class DaskExecutor:
         self._arrivals.put((task, result))
 
     def _forget(self, task: int) -> bool:
-        self._placement.forget(task)
+        self._placement.finish(task)
+        if task not in self._exports:
+            self._placement.forget(task)
         future = self._futures.pop(task, None)
         if future is not None and future is not self._exports.get(task):
             future.release()
@@ -246,8 +250,10 @@ class DaskExecutor:
         events: list[Event] = [self.size()] if before != workers else []
         if any(future.status != "finished" for future in self._scattered.values()):
             events += [_lost(task) for task in list(self._futures) if self._forget(task)]
-        elif self._restrictions:  # Dask does not move such a task to another worker.
-            events += [_lost(task) for task in self._placement.stranded() if self._forget(task)]
+        if self._restrictions:  # Dask does not move such a task to another worker.
+            for task in self._placement.stranded():
+                self._exports.pop(task, None)
+                events += [_lost(task)] if self._forget(task) else []
         return events
 
     def _check_connection(self) -> None:

@@ -21,6 +21,7 @@ from parsearch._compat.dask import (
     release_ports_and_folders,
     restart_offload_thread,
     send_without_delay,
+    stop_watching_collections,
 )
 from parsearch.core.ignoring import ignore_warnings
 from parsearch.executors.machine import core_count
@@ -89,6 +90,7 @@ def _start() -> Client:
         client = Client(cluster, set_as_default=False)
         send_without_delay(cluster, client)
         release_ports_and_folders(cluster)
+        stop_watching_collections(cluster)
     atexit.register(_stop, os.getpid(), cluster, client)
     return client
 

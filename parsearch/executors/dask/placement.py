@@ -1,7 +1,7 @@
 """Which workers may run a search's fits, and which gets the next."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -57,18 +57,26 @@ class Placement:
         self.slots = slots
         self._assigned: dict[int, str] = {}
         self._load: Counter[str] = Counter()
+        #: The workers of each task and of the prefixes that it builds on, which Dask may have to make again.
+        self._needs: dict[int, set[str]] = {}
 
-    def assign(self, task: int) -> str:
+    def assign(self, task: int, prefixes: Iterable[int]) -> str:
         """The least busy worker."""
         worker = min(self.slots, key=lambda worker: self._load[worker] / self.slots[worker])
         self._assigned[task] = worker
         self._load[worker] += 1
+        self._needs[task] = {worker}.union(*(self._needs[prefix] for prefix in prefixes))
         return worker
 
-    def forget(self, task: int) -> None:
+    def finish(self, task: int) -> None:
         if task in self._assigned:
             self._load[self._assigned.pop(task)] -= 1
 
+    def forget(self, task: int) -> None:
+        """Nothing more will build on it."""
+        self.finish(task)
+        self._needs.pop(task, None)
+
     def stranded(self) -> list[int]:
-        """The tasks whose worker has gone."""
-        return [task for task, worker in self._assigned.items() if worker not in self.slots]
+        """The tasks that need a worker which has gone."""
+        return [task for task, workers in self._needs.items() if not workers <= self.slots.keys()]

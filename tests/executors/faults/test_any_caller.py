@@ -186,4 +186,4 @@ def test_a_library_that_loads_with_the_estimator_gets_the_thread_limit(tmp_path)
         model = LGBMClassifier(n_estimators=1, verbose=-1)
         print(parsearch.cross_val_score(model, *load_iris(return_X_y=True), scoring=threads).max())
     """
-    assert output(tmp_path, SEARCH + code) == ["1.0"]
+    assert output(tmp_path, SEARCH + code) == ["1"]
