@@ -28,10 +28,10 @@ def output(tmp_path, code):
     return done.stdout.splitlines()
 
 
-def test_the_default_cluster_looks_up_no_route(tmp_path):
+def test_the_default_cluster_looks_up_no_route_and_keeps_no_port(tmp_path):
     code = """
         import socket
-        import distributed.utils
+        import distributed.utils, psutil
 
         calls = []
 
@@ -43,12 +43,13 @@ def test_the_default_cluster_looks_up_no_route(tmp_path):
         from parsearch.executors.dask.local_cluster import local_client
 
         print(local_client().submit(abs, -1).result(), calls)
+        print([each for each in psutil.Process().net_connections("all") if each.laddr])
         try:
             distributed.utils.get_ip("127.0.0.1")
         except OSError:
             print(len(calls))
     """
-    assert output(tmp_path, code) == ["1 []", "1"]
+    assert output(tmp_path, code) == ["1 []", "[]", "1"]
 
 
 @pytest.mark.filterwarnings("error")

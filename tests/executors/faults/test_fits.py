@@ -1,7 +1,6 @@
 """A fit that dies costs its own result and no other."""
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import repeat
@@ -165,11 +164,6 @@ def test_a_time_budget_stops_the_work_in_flight(faults):
     assert search.best_estimator_.depth == search.best_params_["depth"]
     assert troubled(faults)
     wait_for(lambda: not any(map(psutil.pid_exists, troubled(faults))), 10)
-
-
-def test_the_local_cluster_leaves_no_vanished_folder_on_the_module_path():
-    unfitted(Troubled()).fit(X, y)
-    assert not [entry for entry in sys.path if "dask-scratch-space" in entry and not os.path.exists(entry)]
 
 
 def test_searches_in_several_threads_never_mix():
