@@ -1,7 +1,6 @@
 """The private steps of scikit-learn's bagging and forests."""
 
 import copy
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -46,9 +45,8 @@ def forest_out_of_bag(forest: Any, X: object, y: object, params: Mapping[str, An
     scored.warm_start = True
     if getattr(forest, "is_categorical_", None) is not None:  # A warm start takes them only as codes.
         scored.categorical_features, X = None, forest._validate_X_predict(X)
-    with warnings.catch_warnings():  # A forest that has all its trees computes only what it lacks.
-        warnings.filterwarnings("ignore", "Warm-start fitting|class_weight presets|A column-vector y")
-        scored.fit(X, y, **params)
+    # A forest that has all its trees computes only what it lacks.
+    scored.fit(X, y, **params)
     return _out_of_bag_attributes(scored)
 
 

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from parsearch._compat.ensembles import bagging_out_of_bag, forest_out_of_bag
 from parsearch._compat.estimators import validate_params
 from parsearch.core import specs
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.protocols import Estimator, UntypedEstimator
 from parsearch.core.remote import RemoteData
 from parsearch.ensemble.members import adds_members, fit_in_slices
@@ -177,7 +178,8 @@ def _out_of_bag(
     if part is not None:  # On a worker, X may be the cluster's own copy.
         X = protect_from_writes(X, read_only=False)
     if not hasattr(model, "bootstrap_features"):
-        return forest_out_of_bag(model, X, y, params)
+        with ignore_warnings("Warm-start fitting|class_weight presets|A column-vector y"):
+            return forest_out_of_bag(model, X, y, params)
     if hasattr(model, "_plain"):
         model, X = model._as_plain(X, adapt_members=True)
     return bagging_out_of_bag(model, X, y)

@@ -1,7 +1,6 @@
 """Training rows in the form that the kernel takes, and the call that grows a tree on them."""
 
 import math
-import warnings
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from parsearch._compat.sklearn import VERSION
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.records import Array
 from parsearch.sharing.compiled import kernel
 from parsearch.sharing.compiled.cache import Grow
@@ -194,7 +194,7 @@ class RankedTable:
         if ours is None:
             return True
         kind = DecisionTreeClassifier if self.classes else DecisionTreeRegressor
-        with warnings.catch_warnings(action="ignore"):
+        with ignore_warnings():
             plain = kind(criterion=criterion, max_features=drawn, random_state=0).fit(self.X, self.y, weights)
         theirs = plain.tree_.__getstate__()
         values = ours.values[..., np.unique(self.y).astype(np.intp)] if self.classes else ours.values

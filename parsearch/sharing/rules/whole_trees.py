@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from sklearn.utils import check_random_state
 from parsearch._compat.ensembles import bagging_out_of_bag, forest_out_of_bag
 from parsearch._compat.estimators import has_callbacks, validate_params
 from parsearch._compat.sklearn import count_rows, slice_parameters, take
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.specs import fresh, replaced
 from parsearch.sharing.rules.bagged_trees import bags_trees, fit_bagged_trees
@@ -110,7 +110,7 @@ def _agrees(spec: UntypedEstimator, rows: _Rows) -> bool:
         spec = replaced(spec, n_estimators=2, oob_score=False, n_jobs=None)
         if isinstance(spec.max_samples, int | np.integer):
             spec.max_samples = min(spec.max_samples, _CHECK_ROWS)
-    with warnings.catch_warnings(action="ignore"):
+    with ignore_warnings():
         ours, theirs = _fit(spec, rows), rows.fit(spec)[0]
     if ours is None:
         return False
