@@ -223,3 +223,21 @@ def report(source: Path, out: Path | None) -> None:
     from parsearch.cli.report import write_run_report
 
     click.echo(click.format_filename(write_run_report(source, out)))
+
+
+@main.command(short_help="Show the live leaderboard of a search that runs elsewhere.")
+@click.argument("source", metavar="PATH", type=_PATH)
+@click.option("--top", type=click.IntRange(1), default=10, metavar="N", help="Rows to show.  [default: 10]")
+@click.option(
+    "--metric", metavar="NAME", help="Of several metrics, the one to rank by.  [default: the first]"
+)
+@click.option("--once", is_flag=True, help="Show the leaderboard as it is now, and end.")
+def watch(source: Path, top: int, metric: str | None, once: bool) -> None:
+    """Show the leaderboard of the run folder or the journal at PATH, as results arrive.
+
+    It ends when the run has finished. A journal does not say when that is, so end it with Ctrl-C, which
+    leaves the search running.
+    """
+    from parsearch.cli.watch import watch_search
+
+    watch_search(source, top, metric, once)

@@ -27,12 +27,12 @@ class Terminal:
     """Prints to stdout, or to stderr when stdout carries data."""
 
     def __init__(self, stderr: bool = False) -> None:
-        self._console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-        if not self._console.is_terminal:
-            self._console.width = _PIPE_WIDTH
+        self.console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+        if not self.console.is_terminal:
+            self.console.width = _PIPE_WIDTH
 
     def say(self, line: str = "", style: str = "") -> None:
-        self._console.print(Text(visible(line), style), soft_wrap=True)
+        self.console.print(Text(visible(line), style), soft_wrap=True)
 
     def notes(self, notes: Iterable[str]) -> None:
         for note in notes:
@@ -41,20 +41,24 @@ class Terminal:
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()
     ) -> None:
-        """Print rows whose last column gives way on a narrow terminal."""
-        columns = [
-            Column(
-                name,
-                justify="right" if at in right else "left",
-                no_wrap=at < len(header) - 1,
-                overflow="fold",
-            )
-            for at, name in enumerate(header)
-        ]
-        table = Table(*columns, box=None, header_style="dim")
-        for row in rows:
-            table.add_row(*(Text(visible(cell)) for cell in row))
-        self._console.print(table)
+        self.console.print(table(header, rows, right))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Table:
+    """Rows whose last column gives way on a narrow terminal."""
+    columns = [
+        Column(
+            name,
+            justify="right" if at in right else "left",
+            no_wrap=at < len(header) - 1,
+            overflow="fold",
+        )
+        for at, name in enumerate(header)
+    ]
+    made = Table(*columns, box=None, header_style="dim")
+    for row in rows:
+        made.add_row(*(Text(visible(cell)) for cell in row))
+    return made
 
 
 def to_json(content: Any) -> str:

@@ -19,15 +19,19 @@ from parsearch.tracking.work import Work
 
 def write_run_report(source: Path, out: Path | None) -> Path:
     """Write the page of a run folder, or of a journal file, from what it holds now."""
-    folder = RunFolder(source)
+    record, folder = read_record(source), RunFolder(source)
     if source.is_file():
-        record, default = _journal_record(source), source.with_name(source.name + ".html")
-        inputs = [source]
+        default, inputs = source.with_name(source.name + ".html"), [source]
     else:
-        record, default = _folder_record(folder), folder / files.REPORT
+        default = folder / files.REPORT
         inputs = [folder / name for name in files.FILES if name != files.REPORT]
     check_destination(out or default, inputs, (".html", ".htm", ""))
     return write_page(record, out or default)
+
+
+def read_record(source: Path) -> Record:
+    """What a run folder, or a journal file, holds now."""
+    return _journal_record(source) if source.is_file() else _folder_record(RunFolder(source))
 
 
 def _folder_record(folder: RunFolder) -> Record:

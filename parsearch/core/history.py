@@ -85,6 +85,9 @@ class History:
         suspects = {*self.fit_errors, *self.score_errors}
         return [row for row in suspects if row < len(self) and self.error(row, metric) is not None]
 
+    def _repr_html_(self) -> str | None:
+        return self.to_frame().to_html(max_rows=20, show_dimensions=True, notebook=True)
+
     def to_frame(self) -> "pd.DataFrame":
         """The rows as a DataFrame: candidate, fold, worker, error, the times and the scores."""
         import pandas as pd

@@ -14,6 +14,7 @@ from sklearn import ensemble
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from parsearch._compat.mlflow import autologged
 from parsearch._compat.sklearn import StrOptions, count_rows, take
 from parsearch.core.protocols import Estimator, UntypedEstimator
 from parsearch.core.records import Array
@@ -38,6 +39,7 @@ class _Bagging(HoldsLiveObjects):
     #: Whether the members were given rows as they came, and not as an array.
     _raw = False
 
+    @autologged
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Train the members in parallel.
 

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from parsearch.report.cost import COSTS, SCORES
 from parsearch.report.figures import INK, MUTED, PALETTE, RULE, label
+from parsearch.report.inline_figure import InlineFigure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +30,7 @@ def plot_costs(comparison: "SearchComparison", peers: Collection[str] = (), titl
     A line is the median over seeds, its band is the interval, and its dot is the table's figure. The
     searches named in ``peers`` are grey, and have no band.
     """
-    figure = Figure(figsize=(12, 7), dpi=130, layout="constrained")
+    figure = InlineFigure(figsize=(12, 7), dpi=130, layout="constrained")
     gaps = {"wspace": 0.05, "hspace": 0.06}
     panels = figure.subplots(len(SCORES), len(COSTS), sharex="col", sharey="row", gridspec_kw=gaps)
     table = comparison.table()

@@ -21,10 +21,10 @@ MANY_MARKS = 600
 
 def canvas(ax: "Axes | None", width: float = 4.8, height: float = 3.2) -> "tuple[Figure, Axes]":
     """Return the caller's axes, or new ones in a figure that pyplot does not hold on to."""
-    from matplotlib.figure import Figure
+    from parsearch.report.inline_figure import InlineFigure
 
     if ax is None:
-        ax = Figure(figsize=(width, height), layout="constrained").add_subplot()
+        ax = InlineFigure(figsize=(width, height), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[["left", "bottom"]].set_color("#b9c1cc")
         ax.tick_params(which="both", color="#b9c1cc", labelcolor=MUTED, labelsize=9)

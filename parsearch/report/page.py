@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ import numpy as np
 from parsearch.metrics.class_counts import ClassCounts
 from parsearch.report import text
 from parsearch.report.figures import as_image
+from parsearch.report.inline_page import Page, PagePath, publish
+from parsearch.report.insights import insights
 from parsearch.report.prediction_plots import plot_confusion_matrix, plot_residuals
 from parsearch.report.record import Record, WinnerPredictions, from_search
 from parsearch.report.search_plots import (
@@ -28,19 +29,22 @@ _MAX_REASONS = 20
 _MAX_CONFUSIONS = 10
 
 
-def write_search_report(search: FittedSearch | Record, path: str | os.PathLike[str]) -> Path:
+def write_search_report(
+    search: FittedSearch | Record, path: str | os.PathLike[str] | None = None
+) -> Page | PagePath:
     """Write the report on a fitted search. ``search.report(path)`` does the same.
 
     Parameters
     ----------
     search : fitted search
         It may have been interrupted.
-    path : path-like
+    path : path-like, optional
         The HTML file to write.
 
     Returns
     -------
-    pathlib.Path
+    pathlib.Path, or without a path an object whose ``html`` is the page
+        A notebook shows either as the page.
 
     Examples
     --------
@@ -54,9 +58,7 @@ def write_search_report(search: FittedSearch | Record, path: str | os.PathLike[s
     ...     "Leaderboard" in page.read_text(encoding="utf-8")
     True
     """
-    page = render(from_search(search))
-    Path(path).write_text(page, encoding="utf-8")
-    return Path(path)
+    return publish(render(from_search(search)), path)
 
 
 def render(record: Record) -> str:
@@ -89,6 +91,7 @@ def render(record: Record) -> str:
         progress=as_image(plot_progress(record)) if board["mean"].notna().any() else None,
         timeline=as_image(plot_timeline(record)) if len(board) else None,
         effects=effects,
+        insights=insights(record),
         effects_left_out=max(len(varied) - _MAX_PARAMETERS, 0),
         predictions=record.predictions and _predictions(record.predictions),
         failures=_failures(record),

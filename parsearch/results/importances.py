@@ -4,8 +4,10 @@ A forest learns the score from the parameters. A parameter's importance is the m
 forest's prediction when that parameter alone takes another candidate's value: Sobol's total effect.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -56,20 +58,18 @@ def importances(
 
 
 def effective_params(result: SearchResult, candidate: int) -> Mapping[str, object]:
-    """A scored candidate's parameters, without those that are known to have no effect on its model."""
+    """A scored candidate's parameters, without those that have no effect and those that its own fit chose."""
     params = result.params[candidate]
     if result.details is None:
         return params
     from parsearch.sharing.inert import inert_in_candidate
 
-    inert = inert_in_candidate(result.details.estimator, params)
+    inert = inert_in_candidate(result.details.estimator, params) | result.details.predictions.chosen
     return {name: value for name, value in params.items() if name not in inert}
 
 
 def _is_number(value: object) -> bool:
-    from parsearch.spaces.axes import is_number
-
-    return is_number(value) and value == value
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
 
 
 @dataclass(frozen=True)

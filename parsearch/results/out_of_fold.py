@@ -102,6 +102,8 @@ class PredictionStore:
 
     #: For each round of folds, what its splitter drew from.
     random_states: Sequence[RandomStates] = ()
+    #: The parameters that fits chose for themselves, as early stopping chooses the rounds.
+    chosen: frozenset[str] = frozenset()
     #: X, y and the further arguments of ``fit``, after `keep_data`.
     data: tuple[Any, Any, Mapping[str, Any]] | None = None
 
@@ -126,6 +128,8 @@ class PredictionStore:
         def listen(outcome: Outcome) -> None:
             self.confusions.add(outcome, mean_score)
             self.outputs.add(outcome)
+            if outcome.chosen:
+                self.chosen = self.chosen.union(outcome.chosen)
 
         session.listeners.append(listen)
 

@@ -37,6 +37,7 @@ class SearchDetails:
     predictions: "PredictionStore"
     #: The parameter that halving raises from round to round, unless it raises the number of rows.
     resource: str | None = None
+    pos_label: object = None
 
 
 @dataclass(frozen=True, eq=False)

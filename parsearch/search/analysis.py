@@ -48,6 +48,7 @@ class AnalysisMixin:
     estimator: Estimator
     scoring: Any
     refit: Any
+    pos_label: Any
     best_index_: int
     cv_results_: dict[str, Any]
     history_: History
@@ -86,6 +87,7 @@ class AnalysisMixin:
                 scorers,
                 self._memory,
                 resource=None if resource == "n_samples" else resource,
+                pos_label=self.pos_label,
             ),
         )
 

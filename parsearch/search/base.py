@@ -18,6 +18,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from parsearch._compat.mlflow import autologged
 from parsearch._compat.scorers import MultimetricScorer
 from parsearch._compat.sklearn import BaseSearchCV, fit_context, slice_parameters
 from parsearch.core.ignoring import ignore_warnings
@@ -111,6 +112,7 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
     def _races(self) -> bool:
         return bool(self.race)
 
+    @autologged
     @fit_context(prefer_skip_nested_validation=False)
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Evaluate the candidates, then refit the best on all the data.
@@ -339,13 +341,13 @@ class Search(AnalysisMixin, HoldsLiveObjects, BaseSearchCV):
         groups = Planner(job.job, self.share).plan(request, core_count())
         return Explanation.of(groups, twin.n_splits_)
 
-    def report(self, path: str | os.PathLike[str]) -> Any:
+    def report(self, path: str | os.PathLike[str] | None = None) -> Any:
         """Write the results as one HTML file that needs no network.
 
         Parameters
         ----------
-        path : str or path
-            The file to write.
+        path : str or path, default=None
+            The file to write. With or without it, a notebook shows what is returned as the page.
         """
         from parsearch.report import write_search_report
 

@@ -5,6 +5,7 @@ from time import perf_counter, process_time, time
 
 import sklearn
 
+from parsearch._compat.mlflow import without_autologging
 from parsearch.core.records import Outcome
 from parsearch.core.sizes import size_of
 from parsearch.planning.job import EXPORT_LIMIT, FunctionJob
@@ -38,7 +39,7 @@ def run_task(
     report = context.report = TaskReport()
     export, cpu_began = None, process_time()
     context.learn(task.verdicts)
-    with sklearn.config_context(**context.job.config):
+    with sklearn.config_context(**context.job.config), without_autologging():
         if isinstance(task, PrefixTask):
             export = _fit_prefix(Prefixes(context, task.members, imports), task)
         else:
