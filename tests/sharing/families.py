@@ -710,8 +710,8 @@ else:
             (kind,),
             _CATBOOST | values | {name: [_QUIET[name]] for name in ("thread_count", "allow_writing_files")},
             _QUIET,
-            ({"learning_rate": 0.3}, {"learning_rate": 0.3, "cat_features": ("x4",)}),
-            WITH_CATEGORIES | {"float16": 0},
+            ({"learning_rate": 0.3},),
+            WITH_GAPS | {"float16": 0},
             open_ended=True,
         )
         for kind, values in [

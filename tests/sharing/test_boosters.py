@@ -5,6 +5,7 @@ from unittest import mock
 import lightgbm
 import numpy as np
 import pytest
+from sklearn import model_selection
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -82,3 +83,23 @@ def test_catboost_writes_files_only_in_the_refit(share, tmp_path, monkeypatch):
         assert not list(tmp_path.iterdir())
     assert "allow_writing_files" not in search.set_params(refit=True).fit(*data).best_estimator_.get_params()
     assert (tmp_path / "catboost_info").exists()
+
+
+@pytest.mark.parametrize("library", ["catboost", "lightgbm"])
+def test_categorical_columns_that_are_named_in_fit(library):
+    X, y = make_data({"categories"}, 200, 3, seed=0)
+    X["x4"] = X["x4"].astype("category")
+    if library == "catboost":
+        model = pytest.importorskip("catboost").CatBoostClassifier(depth=3, thread_count=1)
+        params = {"cat_features": ["x4"], "verbose": False}
+        model.set_params(allow_writing_files=False, auto_class_weights="Balanced")
+    else:
+        model = lightgbm.LGBMClassifier(min_data_per_group=2, n_jobs=1, verbose=-1)
+        params = {"categorical_feature": ["x4"]}
+    grid = {"n_estimators": [3, 6], "learning_rate": [0.1, 0.5]}
+    ours, theirs = (
+        kind(model, grid, cv=2, scoring="neg_log_loss", n_jobs=1, refit=False).fit(X, y, **params)
+        for kind in (GridSearchCV, model_selection.GridSearchCV)
+    )
+    assert list(ours.cv_results_["mean_test_score"]) == list(theirs.cv_results_["mean_test_score"])
+    assert (ours.work_.shared, ours.work_.fallbacks) == (2 * 2, 0)

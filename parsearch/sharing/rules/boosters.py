@@ -29,6 +29,8 @@ class BoosterRounds(SharingRule):
     fits_faster = True
     check_rows = 1000
     groups_for_each_slot = 4
+    #: The rule steps aside for other arguments of ``fit``, such as a set for early stopping.
+    fit_parameters: ClassVar[frozenset[str]] = frozenset({"sample_weight"})
 
     def rounds(self, spec: UntypedEstimator) -> int:
         return spec.n_estimators
@@ -58,7 +60,7 @@ class BoosterRounds(SharingRule):
         raise NotImplementedError
 
     def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
-        if not set(training.params) <= {"sample_weight"}:  # Such as a set for early stopping.
+        if not set(training.params) <= self.fit_parameters:
             return
         left = sorted(range(len(variants)), key=lambda at: self.rounds(variants[at]))
         while left:

@@ -38,6 +38,7 @@ class CatBoostBins(BoosterRounds):
 
     parameters: ClassVar[tuple[str, ...]] = ()
     outputs_only = True
+    fit_parameters = frozenset({"sample_weight", "cat_features", "verbose", "silent"})
 
     def applies(self, estimator: UntypedEstimator) -> bool:
         params = estimator.get_params()
@@ -64,7 +65,9 @@ class CatBoostStages(CatBoostBins):
 
     def applies(self, estimator: UntypedEstimator) -> bool:
         params = estimator.get_params()
-        return super().applies(estimator) and params.get("learning_rate", params.get("eta")) is not None
+        has_rate = params.get("learning_rate", params.get("eta")) is not None
+        symmetric = params.get("grow_policy") in (None, "SymmetricTree")  # Only those can be cut short.
+        return super().applies(estimator) and has_rate and symmetric
 
     def is_start_of(self, variant: UntypedEstimator, spec: UntypedEstimator) -> bool:
         fewer, more = self.rounds(variant), self.rounds(spec)
@@ -83,18 +86,27 @@ def _name_of_rounds(spec: UntypedEstimator) -> str:
 
 
 def _fit_on_shared_bins(
-    training: Training, model: UntypedEstimator, X: Any, y: Any, sample_weight: Any = None
+    training: Training,
+    model: UntypedEstimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    cat_features: Any = None,
+    **verbosity: Any,
 ) -> None:
     params = model.get_params()
     settings = {name: params[name] for name in _BINNING if name in params}
 
+    if cat_features is None:
+        cat_features = params.get("cat_features")
+
     def bin_rows() -> Pool:
-        pool = Pool(X, y, cat_features=params.get("cat_features"), weight=sample_weight)
+        pool = Pool(X, y, cat_features=cat_features, weight=sample_weight)
         pool.quantize(**settings)
         return pool
 
-    key = training.describe([settings, params.get("cat_features")])
-    super(type(model), model).fit(bin_once(training, key, bin_rows))
+    key = training.describe([settings, cat_features])
+    super(type(model), model).fit(bin_once(training, key, bin_rows), **verbosity)
 
 
 RULES = dict.fromkeys((CatBoostClassifier, CatBoostRegressor), (CatBoostStages(), CatBoostBins()))

@@ -31,6 +31,7 @@ _AFTER_BINNING = frozenset(
 class LightGBMStages(BoosterRounds):
     sequential = ("num_leaves", "max_depth")
     outputs_only = True
+    fit_parameters = frozenset({"sample_weight", "categorical_feature"})
 
     def applies(self, estimator: UntypedEstimator) -> bool:
         extra = set(estimator.get_params()) - {"boosting_type", "boost_from_average"}
