@@ -111,7 +111,12 @@ def _decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
 def _sniff(sample: str, options: ReadOptions) -> tuple[str, str]:
     separator = "\t" if options.separator in ("tab", "\\t") else options.separator
     marks = (separator or "") + (options.quote or "")
-    if separator == "" or max(len(separator or ""), len(options.quote or "")) > 1 or not marks.isascii():
+    if (
+        separator == ""
+        or len({"\n", "\r", separator or ",", options.quote or '"'}) < 4
+        or max(len(separator or ""), len(options.quote or "")) > 1
+        or not marks.isascii()
+    ):
         raise InputError(
             "--separator and --quote each take one ASCII character (or 'tab' for the separator)."
         )
