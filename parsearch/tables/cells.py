@@ -50,13 +50,22 @@ def holds_any(cells: pa.Array, characters: str) -> bool:
     return any((content == ord(character)).any() for character in characters)
 
 
+def has_empty(cells: pa.Array) -> bool:
+    offsets = _offsets(cells)
+    return bool((offsets[1:] == offsets[:-1]).any())
+
+
+def _offsets(cells: pa.Array) -> Positions:
+    """Return where each cell of a ``large_string`` array starts among its bytes, and where the last ends."""
+    return np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1, 8 * cells.offset)
+
+
 def _content(cells: pa.Array) -> npt.NDArray[np.uint8]:
     """Return the bytes of all the cells of a ``large_string`` array, without a copy."""
     if not len(cells):
         return np.array([], np.uint8)
-    _, offsets, content = cells.buffers()
-    start, stop = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
-    return np.frombuffer(content or b"", np.uint8)[start:stop]
+    start, stop = _offsets(cells)[[0, -1]]
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)[start:stop]
 
 
 def without(cells: pa.Array, marks: Collection[object]) -> pa.Array:

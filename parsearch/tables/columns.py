@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parsearch.tables.cells import first, sample, share, tidy, without
+from parsearch.tables.cells import first, has_empty, sample, share, tidy, without
 from parsearch.tables.dates import DateCells, from_day_numbers, last_year_of, looks_like_dates, study_dates
 from parsearch.tables.doubts import find_doubts
 from parsearch.tables.durations import looks_like_durations, study_clock, to_seconds
@@ -132,7 +132,8 @@ class ColumnReader:
     def _study_plain(self, name: str, cells: pa.Array) -> bool:
         """Take a column of bare numbers, none of which needs tidying. Say whether it is one."""
         seen = self.options.missing_marks.intersection(sample(cells).unique().to_pylist())
-        cells = without(cells, {"", *seen, *self.options.missing})  # Any other mark makes the cast fail.
+        empty = {""} if has_empty(cells) else set()
+        cells = without(cells, {*empty, *seen, *self.options.missing})  # Any other mark makes the cast fail.
         if not (plain := plain_numbers(cells)) or not (name in self.types or looks_numeric(cells)):
             return False
         self.cells[name], self.numbers[name] = cells, plain
