@@ -29,7 +29,7 @@ _FAMILIES = {
     "sklearn.ensemble._weight_boosting": ("adaboost",),
     "sklearn.feature_extraction": ("text",),
     "sklearn.feature_selection": ("selection",),
-    "sklearn.linear_model": ("paths", "ridge", "linear"),
+    "sklearn.linear_model": ("paths", "ridge", "logistic", "linear"),
     "sklearn.model_selection": ("thresholds",),
     "sklearn.multiclass": ("wrappers",),
     "sklearn.multioutput": ("wrappers",),

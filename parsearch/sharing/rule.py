@@ -205,6 +205,12 @@ def per_input(compute: Callable[[Any], T]) -> Callable[[Any], T]:
     return recall
 
 
+def converted_once(X: Any, convert: Callable[[Any], T], training: Training) -> T:
+    """Like `per_input`, for all the fits on a fold. The entry holds X, so that its id is not reused."""
+    key = ("converted", getattr(convert, "func", convert), id(X))
+    return training.remember(key, lambda: (X, convert(X)))[1]
+
+
 def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     groups: dict[Any, list[T]] = {}
     for item in items:

@@ -103,3 +103,11 @@ def test_categorical_columns_that_are_named_in_fit(library):
     )
     assert list(ours.cv_results_["mean_test_score"]) == list(theirs.cv_results_["mean_test_score"])
     assert (ours.work_.shared, ours.work_.fallbacks) == (2 * 2, 0)
+
+
+def test_xgboost_on_a_frame_of_several_kinds_of_number():
+    X, y = make_data({"frame", "missing"}, 120, 3, seed=0)
+    X = X.assign(flag=X["x0"] > 2, count=2**24 + y + np.arange(120) % 3, half=X["x1"].astype("float16"))
+    model = pytest.importorskip("xgboost").XGBClassifier(n_jobs=1)
+    for scoring in ("neg_log_loss", None):
+        assert searched(model, {"n_estimators": [2, 5], "gamma": [0, 1]}, (X, y), scoring).shared == 2 * 2

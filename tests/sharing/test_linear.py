@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import model_selection
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -55,3 +56,15 @@ def test_a_solver_that_refuses_its_penalty_does_not_refit_the_steps_before_it():
     theirs = model_selection.GridSearchCV(model, grid, cv=2).fit(X, y)
     np.testing.assert_array_equal(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
     assert (fit.call_count, ours.work_.fallbacks) == (2, 0)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("traits", [{"large"}, {"sparse", "named classes"}, {"integers"}, {"fortran"}])
+def test_rounding_does_not_grow_over_many_iterations(traits, classes):
+    grid = {"C": [50, np.inf], "fit_intercept": [True, False], "class_weight": [None, "balanced"]}
+    searched(LogisticRegression(tol=0, max_iter=40), grid, make_data(traits, 90, classes, 0), "neg_log_loss")
+
+
+def test_a_fit_that_does_not_converge_still_warns():
+    with pytest.warns(ConvergenceWarning, match="lbfgs failed to converge"):
+        GridSearchCV(LogisticRegression(max_iter=2), {"C": [1]}, cv=2, n_jobs=1, refit=False).fit(X, y)

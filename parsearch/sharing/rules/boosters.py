@@ -59,6 +59,10 @@ class BoosterRounds(SharingRule):
         """The variant's model, from the first rounds of a fitted one."""
         raise NotImplementedError
 
+    def for_scoring(self, model: UntypedEstimator, training: Training) -> UntypedEstimator:
+        """What scorers are given in place of a fitted or derived model."""
+        return model
+
     def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         if not set(training.params) <= self.fit_parameters:
             return
@@ -74,11 +78,13 @@ class BoosterRounds(SharingRule):
             with suppress(Declined):  # The one that was fitted still has its model.
                 for position in served:
                     rounds = self.rounds(variants[position])
-                    model = self.derived(fitted, variants[position], training)
+                    model = self.for_scoring(self.derived(fitted, variants[position], training), training)
                     share = rounds / self.rounds(spec)
                     yield Variant(position, model, seconds * share, same_as=first_with.get(rounds))
                     first_with.setdefault(rounds, position)
-            yield Variant(own, fitted, seconds, same_as=first_with.get(self.rounds(spec)))
+            yield Variant(
+                own, self.for_scoring(fitted, training), seconds, same_as=first_with.get(self.rounds(spec))
+            )
 
     def _serves(
         self, spec: UntypedEstimator, variant: UntypedEstimator, reaches: Callable[[str, float], bool]

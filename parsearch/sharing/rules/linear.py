@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
 from parsearch.core.specs import never_mutates_input, replaced
-from parsearch.sharing.rule import Training, stand_in
+from parsearch.sharing.rule import Training, converted_once, stand_in
 from parsearch.sharing.rules.solvers import StoppedEarly
 
 _ITERATIONS_TO_CHECK = 10
@@ -40,20 +40,29 @@ class ConvertedOnce(StoppedEarly):
     fits_faster = True
 
     def fit_one(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
-        X, y = self._rows(spec, training), _labels(spec, training)
+        X, y = self.converted(spec, training), _labels(spec, training)
         fitted, seconds = training.fit(spec, X=X and X.rows, y=y and y.codes)
         if y:
             fitted.classes_ = y.classes
+        return self.for_rows(fitted, X, training), seconds
+
+    def for_rows(
+        self, fitted: UntypedEstimator, X: _Converted | None, training: Training
+    ) -> UntypedEstimator:
+        """A model that was fitted on converted rows, as if on the original ones."""
         if not X:
-            return fitted, seconds
+            return fitted
         named = replaced(fitted, **X.names)
         if not (training.outputs_only and _is_frame(training.X)):
-            return named, seconds
-        name = "decision_function" if is_classifier(spec) else "predict"  # The others call this one.
-        respond = getattr(fitted, name)
-        return stand_in(named, **{name: lambda X: respond(_rows_to_predict(named, X, training))}), seconds
+            return named
+        name = "decision_function" if is_classifier(fitted) else "predict"  # The others call this one.
+        respond, convert = (
+            getattr(fitted, name),
+            partial(validate_data, named, accept_sparse="csr", reset=False),
+        )
+        return stand_in(named, **{name: lambda X: respond(converted_once(X, convert, training))})
 
-    def _rows(self, spec: UntypedEstimator, training: Training) -> _Converted | None:
+    def converted(self, spec: UntypedEstimator, training: Training) -> _Converted | None:
         """None if ``fit`` would use X as it is, or copy it anyway."""
         X = training.X
         reordered = type(X) is np.ndarray and self.order == "C" and not X.flags.c_contiguous
@@ -74,9 +83,14 @@ class ConvertedOnce(StoppedEarly):
         self, variants: Sequence[UntypedEstimator], training: Training
     ) -> Sequence[UntypedEstimator]:
         spec = variants[0]
-        if self._rows(spec, training) or _labels(spec, training):
-            return [replaced(spec, max_iter=min(spec.max_iter, _ITERATIONS_TO_CHECK))]
-        return variants
+        return (
+            self.shortened(variants)
+            if self.converted(spec, training) or _labels(spec, training)
+            else variants
+        )
+
+    def shortened(self, variants: Sequence[UntypedEstimator]) -> list[UntypedEstimator]:
+        return [replaced(variants[0], max_iter=min(variants[0].max_iter, _ITERATIONS_TO_CHECK))]
 
 
 def _is_frame(X: Any) -> bool:
@@ -96,12 +110,6 @@ def _labels(spec: UntypedEstimator, training: Training) -> _Encoded | None:
     if not is_classifier(spec) or isinstance(spec.class_weight, dict):
         return None
     return training.remember("encoded", encode)
-
-
-def _rows_to_predict(model: UntypedEstimator, X: Any, training: Training) -> Any:
-    """Every fit on a fold is given the same frame. The entry holds it, so that its id is not reused."""
-    convert = partial(validate_data, model, X, accept_sparse="csr", reset=False)
-    return training.remember(("rows to predict", id(X)), lambda: (X, convert()))[1]
 
 
 RULES = {
