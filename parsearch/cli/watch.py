@@ -58,6 +58,7 @@ def _view(record: Record | None, top: int) -> Group:
     if record is None or record.leaderboard.empty:
         return Group(Text("No fit has finished yet."))
     board, fits = record.leaderboard, record.fits
+    board = board.assign(mean=record.direction * board["mean"])
     counts = [f"{len(board):,} candidates", f"{len(fits):,} fits"]
     if failed := fits["error"].notna().sum():
         counts.append(f"{failed:,} failed")

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from inspect import Parameter, signature
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -36,6 +35,8 @@ from parsearch.tracking.work import Work
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from parsearch.report.inline_page import Page, PagePath
 
 _CONSTRAINTS = {
     "function": [callable],
@@ -84,13 +85,13 @@ class MinimizeResult:
         """How much each parameter moves the value: shares that sum to 1, largest first."""
         return importances(self._result)
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
+    def report(self, path: str | os.PathLike[str] | None = None) -> "Page | PagePath":
         """Write the results as one HTML file that needs no network.
 
         Parameters
         ----------
-        path : str or path
-            The file to write.
+        path : str or path, default=None
+            The file to write. With or without it, a notebook shows what is returned as the page.
         """
         from parsearch.report.page import write_search_report
         from parsearch.report.record import Entry, Record
@@ -154,7 +155,7 @@ def minimize(
     Returns
     -------
     MinimizeResult
-        It has ``best_params``, ``best_value``, ``to_frame()``, ``importances()`` and ``report(path)``.
+        It has ``best_params``, ``best_value``, ``to_frame()``, ``importances()`` and ``report()``.
 
     Examples
     --------

@@ -5,9 +5,11 @@ import time
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from sklearn.exceptions import FitFailedWarning
 
 from parsearch import Integer, MinimizeResult, Real, minimize, read_journal
+from parsearch.cli import main
 from parsearch.results.from_journal import from_journal
 
 SQUARE = {"a": Real(-1, 1), "b": Real(-1, 1)}
@@ -45,9 +47,11 @@ def test_lower_is_better_wherever_a_value_shows(tmp_path, capsys):
     assert f"best {result.best_value:.4g}" in capsys.readouterr().err
     assert read_journal(tmp_path / "journal")["test_function_value"].min() == result.best_value
     assert from_journal(tmp_path / "journal").leaderboard["mean"].iloc[0] == result.best_value
+    watched = CliRunner().invoke(main, ["watch", str(tmp_path / "journal"), "--once"]).output
+    assert re.search(rf"^\s*1\s+{result.best_value:.4f}", watched, re.MULTILINE), watched
     shares = result.importances()
     assert shares.sum() == pytest.approx(1) and shares["a"] > 0.7
-    page = result.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    page = result.report().html
     assert "Lower is better" in page and "Higher is better" not in page
     assert float(re.search(r'class="value">([^<]*)', page)[1]) == pytest.approx(result.best_value, abs=1e-3)
 
