@@ -115,6 +115,8 @@ def draw(name, seed, mode="exact"):
     traits = {trait for trait, chance in (CHANCES | family.chances).items() if rng.rand() < chance}
     if mode == "approximate":  # Solvers would stop short of the optimum.
         traits -= {"large", "wide", "float16", "float32"}
+    if "feature_weights" in {*settings, *grids[0]}:  # XGBoost reads past the end of too few weights.
+        traits -= {"wide"}
     transformer = not hasattr(model, "predict")
     if transformer:
         traits -= {"named classes", "two outputs"}
