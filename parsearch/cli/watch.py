@@ -76,7 +76,7 @@ def _view(record: Record | None, top: int) -> Group:
         for place, row in enumerate(board.head(top).itertuples(), start=1)
     ]
     header = ["#", text.visible(record.metric), "folds", "per fold", "candidate"]
-    parts = [Text(text.visible(f"{record.title}: {', '.join(counts)}")), table(header, rows, right=range(4))]
+    parts = Text(text.visible(f"{record.title}: {', '.join(counts)}")), table(header, rows, right=range(4))
     if (board["status"].head(top) == "partial").any():
         return Group(*parts, Text("~ is an estimate, for a candidate that lacks folds.", "dim"))
     return Group(*parts)

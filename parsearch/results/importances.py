@@ -43,13 +43,13 @@ def importances(
     chosen = chosen[np.isfinite(scores[chosen]) & (result.rounds[chosen] == 0)]
     if len(chosen) > _MAX_CANDIDATES:
         chosen = random.choice(chosen, _MAX_CANDIDATES, replace=False)
-    settings = [effective_params(result, candidate) for candidate in chosen]
+    settings = [effective_params(result, candidate) for candidate in chosen.tolist()]
     names = dict.fromkeys(name for params in settings for name in params)
     columns = {name: column for name in names if (column := _Column.of(settings, name)).varies}
     effects = np.zeros(0)
     if columns:
         # Candidates from different spaces may differ in nothing but the parameters that they have.
-        spaces = _Column.of([{"": " ".join(sorted(result.params[each]))} for each in chosen], "")
+        spaces = _Column.of([{"": " ".join(sorted(result.params[each]))} for each in chosen.tolist()], "")
         held = [] if _told_apart(spaces, list(columns.values())) else [spaces]
         effects = _total_effects(list(columns.values()), held, scores[chosen], random)
         effects = effects / effects.sum() if effects.any() else np.full(len(effects), 1 / len(effects))
@@ -69,7 +69,7 @@ def effective_params(result: SearchResult, candidate: int) -> Mapping[str, objec
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < math.inf
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 @dataclass(frozen=True)

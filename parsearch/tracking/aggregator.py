@@ -108,26 +108,28 @@ class Aggregator:
             self._counts, self._effects = np.pad(self._counts, pads[0]), np.pad(self._effects, pads[1])
 
     def _mean(self, candidate: int) -> float:
-        if candidate in self._failed:
-            return math.nan
+        """Of a complete candidate, to the same last digit as in ``cv_results_``."""
         scores = self._scores[candidate]
-        if self._counts[candidate] == len(scores):
-            return float(scores.sum() / len(scores))
-        return float(estimated_means(scores[np.newaxis], self._effects)[0])
+        return float(scores.sum()) / len(scores)
 
     def _standing(self, candidate: int) -> Standing:
-        scores = self._scores[candidate]
-        spread = math.nan
-        if candidate not in self._failed:
-            with np.errstate(invalid="ignore"):
-                spread = float(scores[~np.isnan(scores)].std())
-        folds = int(self._counts[candidate])
-        return Standing(candidate, self._params[candidate], folds, self._mean(candidate), spread)
+        params, folds = self._params[candidate], int(self._counts[candidate])
+        if candidate in self._failed:
+            return Standing(candidate, params, folds, math.nan, math.nan)
+        seen = ~np.isnan(self._scores[candidate])
+        scores = self._scores[candidate][seen]
+        mean = float(scores.sum()) / folds
+        # Python's floats are quicker for a few folds, and take infinite scores without a warning.
+        spread = math.hypot(*(score - mean for score in scores.tolist())) / math.sqrt(folds)
+        if folds < len(seen):
+            mean -= float(self._effects[seen].sum()) / folds
+        return Standing(candidate, params, folds, mean, spread)
 
     def _estimate(self) -> None:
         """Bring the folds' effects, and the candidate with the best estimate, up to date."""
         scores = self._scores[self._round_start :]
         lost = self._likeliest is None or self._likeliest in self._failed
+        lost &= len(self._failed) < len(self._params)
         if not self._new_results or (self._new_results < scores.size // _CELLS_PER_RESULT and not lost):
             return
         self._new_results, self._effects = 0, fold_effects(scores)

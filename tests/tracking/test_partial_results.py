@@ -126,3 +126,13 @@ def test_neither_short_nor_long_folds_decide_alone(kind, gain, loss, best):
     model = type("Model", (Learner,), {"gain": gain, "loss": loss})(a=5)
     search = kind(model, GRID, cv=TimeSeriesSplit(11), race=True, n_jobs=1).fit(X)
     assert search.best_params_ == {"a": best}
+
+
+def test_scikit_optimizes_callback_can_read_the_best_score_also_on_resuming(tmp_path):
+    search = BayesSearchCV(
+        Additive(), {"a": (0.0, 9.0)}, n_iter=8, random_state=0, journal=tmp_path / "journal"
+    )
+    for _ in range(2):
+        seen = []
+        search.set_params(n_jobs=2).fit(X, callback=lambda result, seen=seen: seen.append(search.best_score_))
+        assert len(seen) == 8 and seen == sorted(seen) and seen[-1] == search.best_score_
