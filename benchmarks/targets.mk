@@ -13,6 +13,7 @@ bench.coverage = coverage
 bench.blend = blend
 bench.chaos = chaos
 bench.journal = journal
+bench.large = large
 bench.models = tables models
 bench.reading = tables reading
 bench.scaling = scaling

@@ -72,8 +72,14 @@ def test_weights_reach_the_fits_and_the_scores(here, target, scoring):
     )
     expected = pytest.approx(score(split.train, split.holdout))
     assert summary["holdout"]["score"] == summary["holdout"]["metrics"][scoring] == expected
-    refused = invoke("run", "t.csv", "-t", target, "--weight", "w", "--model", "knn", status=2)
-    assert "takes no sample_weight" in refused.stderr
+
+
+@pytest.mark.parametrize("model", ["neighbours", "adaboost"])
+def test_a_model_that_cannot_be_given_weights_is_refused(here, model):
+    assert (
+        "cannot be given weights"
+        in invoke("run", *SMALL, "--weight", "spend", "--model", model, status=2).stderr
+    )
 
 
 def test_a_table_of_ones_own_is_the_holdout(here):

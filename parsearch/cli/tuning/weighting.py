@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from parsearch.automl.candidates import Family
@@ -13,12 +14,22 @@ from parsearch.tables.errors import InputError, listing
 
 def taking_weights(families: Sequence[Family], asked: bool, notes: list[str]) -> list[Family]:
     """Leave out the default models that cannot weight their rows."""
-    able = [family for family in families if has_fit_parameter(family.estimator, "sample_weight")]
+    able = [family for family in families if _takes_weights(family.estimator)]
     if unable := [family.name for family in families if not any(family is each for each in able)]:
         if asked:
-            raise InputError(f"--weight cannot go with {listing(unable)}, which takes no sample_weight.")
-        notes.append(f"Left out models that take no weights: {', '.join(unable)}.")
+            raise InputError(
+                f"--weight cannot go with {listing(unable)}, which cannot be given weights in a search."
+            )
+        notes.append(f"Left out models that cannot be given weights: {', '.join(unable)}.")
     return able
+
+
+def _takes_weights(estimator: BaseEstimator) -> bool:
+    try:
+        get_routing_for_object(estimator)
+    except NotImplementedError:  # AdaBoost has no metadata routing.
+        return False
+    return bool(has_fit_parameter(estimator, "sample_weight"))
 
 
 def route_weights(models: Iterable[BaseEstimator], preparations: Iterable[object], scoring: str) -> Scorer:
