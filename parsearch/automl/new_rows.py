@@ -55,7 +55,7 @@ def note_unlike_training(X: pd.DataFrame, ranges: Ranges, notes: list[str]) -> N
         notes.append(f"Check {listing(empty)}: empty in every row, though the model learnt from it.")
     for name, ends in ranges.items():
         values, dated = X[name].dropna(), isinstance(ends[0], str)
-        low, high = map(pd.Timestamp, ends) if dated else ends
+        low, high = pd.to_datetime(list(ends), format="ISO8601") if dated else np.asarray(ends, float)
         if len(values) and len(far := values[(low - values > high - low) | (values - high > high - low)]):
             first, low, high = (
                 f"{value:%Y-%m-%d}" if dated else plain_number(value) for value in (far.iloc[0], low, high)

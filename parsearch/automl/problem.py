@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from parsearch.automl.features import choose_features
-from parsearch.automl.splitting import Rows, TableSplit, split_at_random
+from parsearch.automl.splitting import Rows, TableSplit, sampled, split_at_random
 from parsearch.automl.target import (
     Task,
     as_labels,
@@ -21,7 +21,7 @@ from parsearch.automl.target import (
     without_rare_classes,
 )
 from parsearch.automl.trials.giveaways import name_giveaways
-from parsearch.automl.trials.quick_model import QuickModel, sample_rows
+from parsearch.automl.trials.quick_model import SAMPLE, QuickModel
 from parsearch.automl.trials.split_choice import TRIAL_FOLDS, SplitRule, SplitTrial, Trials, learnt_from
 from parsearch.automl.trials.suspects import (
     by_group,
@@ -136,7 +136,7 @@ def pose_problem(table: Table, question: Question) -> Problem:
         notes.append(f"Left out {listing(set(X) - set(kept))}: it only names the groups.")
         X, features = X[kept], [table.columns[name] for name in kept]
 
-    some = sample_rows(split.train, question.seed)
+    some = sampled(split.train, None, SAMPLE, question.seed)
     quick = QuickModel(X.iloc[some], y.iloc[some], features, classifying, question.seed)
     ranking = quick.ranking()
     with suppress(InputError):  # Too few rows for a trial.

@@ -10,15 +10,18 @@ import pandas as pd
 from parsearch.tables.errors import listing, quoted
 
 
+def known_categories(prepared: Any) -> dict[str, Iterable[str]]:
+    """The categories that a fitted preparation has seen, for each column."""
+    steps = getattr(prepared, "named_transformers_", {}).get("categories")
+    return {} if steps is None else dict(zip(steps.feature_names_in_, steps[-1].categories_, strict=True))
+
+
 def respell_categories(prepared: Any, X: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Spell new rows' categories as a fitted preparation knows them, and note those that it has never seen.
 
     A round trip through a spreadsheet turns true into TRUE and 007 into 7.
     """
-    steps = getattr(prepared, "named_transformers_", {}).get("categories")
-    if steps is None:
-        return X
-    known = dict(zip(steps.feature_names_in_, steps[-1].categories_, strict=True))
+    known = known_categories(prepared)
     return pd.DataFrame(
         {name: respell(values, known[name], notes) if name in known else values for name, values in X.items()}
     )

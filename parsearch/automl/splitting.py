@@ -134,20 +134,26 @@ def split_by_group_and_time(
 
 
 def thinned(split: TableSplit, labels: pd.Series | None, most: int, seed: int) -> TableSplit:
-    """Leave each side of each fold about ``most`` rows at most. A rare class keeps its training rows."""
-    random = np.random.default_rng(seed)
-
-    def thin(rows: Rows, keep_rare: bool) -> Rows:
-        order = random.permutation(rows)
-        kept = np.arange(len(order)) < most
-        if keep_rare and labels is not None:
-            classes = pd.Series(labels.to_numpy()[split.train[order]])
-            kept |= classes.groupby(classes).cumcount().to_numpy() < _KEPT_PER_CLASS
-        return np.sort(order[kept])
-
+    """Leave each side of each fold about ``most`` rows at most."""
     if all(len(train) <= most for train, _ in split.folds):
         return split
-    return replace(split, folds=[(thin(train, True), thin(test, False)) for train, test in split.folds])
+    labels = None if labels is None else labels.iloc[split.train]
+    folds = [
+        (sampled(train, labels, most, seed), sampled(test, None, most, seed)) for train, test in split.folds
+    ]
+    return replace(split, folds=folds)
+
+
+def sampled(rows: Rows, labels: pd.Series | None, most: int, seed: int) -> Rows:
+    """Draw ``most`` of the rows, and a few more of each class that would otherwise be nearly lost."""
+    if len(rows) <= most:
+        return rows
+    order = np.random.default_rng(seed).permutation(rows)
+    kept = np.arange(len(order)) < most
+    if labels is not None:
+        classes = pd.Series(labels.to_numpy()[order])
+        kept |= classes.groupby(classes).cumcount().to_numpy() < _KEPT_PER_CLASS
+    return np.sort(order[kept])
 
 
 def _folds(splitter: KFold, y: pd.Series, groups: Rows | None = None) -> Folds:

@@ -11,7 +11,7 @@ import joblib
 import pandas as pd
 
 from parsearch.automl.new_rows import aligned, note_unlike_training, predict_rows
-from parsearch.automl.respelling import respell_categories
+from parsearch.automl.respelling import known_categories, respell_categories
 from parsearch.cli import folder as files
 from parsearch.cli.failures import RunError
 from parsearch.cli.folder import RunFolder
@@ -46,10 +46,16 @@ def predict_table(
     terminal.say(f"{data.name}: {table.describe()}")
     copied = [find_column(name, list(table.columns)) for name in keep]
     X = aligned(table, features).drop(index=list(table.empty_rows))
-    for name in (*copied, *(find_column(name, list(table.columns)) for name in X)):
-        table.require_known_encoding(name)
     notes = list(table.notes)
     X = respell_categories(model["prepare"], X, notes)
+    # A guessed encoding is borne out by the training table's being the same, or by categories that match.
+    known, as_trained = (
+        known_categories(model["prepare"]),
+        f"encoding {table.guessed_encoding}," in manifest["table"],
+    )
+    doubtful = [name for name in X if not as_trained and not X[name].dropna().isin(known.get(name, ())).all()]
+    for name in (*copied, *(find_column(name, list(table.columns)) for name in doubtful)):
+        table.require_known_encoding(name)
     note_unlike_training(X, manifest.get("ranges", {}), notes)
     terminal.notes(notes)
 

@@ -222,9 +222,13 @@ def _finish(
     assert best is not None  # A search with no winner has raised.
     problem, params = plan.problem, result.params[best]
     winner = record.entries[best]
+    if len(rows := plan.final_rows(winner.model)) < len(problem.split.train):
+        note = f"To bound the time, the scored model was fitted on {len(rows):,} of the rows (--refit-all)."
+        manifest["notes"].append(note)
+        click.echo(note, err=True)
     looks = list(dict.fromkeys([*manifest["holdout_looks"], look(manifest["identity"], best_params(winner))]))
     try:
-        model = fit_winner(plan, params, problem.split.train)
+        model = fit_winner(plan, params, rows)
         holdout, predictions = score_holdout(model, problem)
         found = findings(model, problem, holdout, predictions, len(looks))
         if plan.settings.refit_all:
@@ -252,7 +256,7 @@ def _finish(
         "candidates": len(record.leaderboard),
         "complete": result.work.done >= result.work.asked,
         "work": asdict(result.work),
-        "trained_on_rows": len(problem.y) if plan.settings.refit_all else len(problem.split.train),
+        "trained_on_rows": len(problem.y) if plan.settings.refit_all else len(rows),
         "features": {column.name: column.type for column in problem.features},
         "python": platform.python_version(),
         "libraries": _libraries(model),

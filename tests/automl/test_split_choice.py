@@ -35,7 +35,7 @@ def sides(values, problem):
     return (values.iloc[rows] for rows in (problem.split.train, problem.split.holdout))
 
 
-@pytest.mark.parametrize(("people", "spelling"), [(80, "{}"), (80, "P-{}"), (4000, "{}")])
+@pytest.mark.parametrize(("people", "spelling"), [(80, "{}"), (80, "P-{}"), (80, "Dr Jo No{}"), (4000, "{}")])
 def test_subjects_are_kept_on_one_side_whatever_their_column_is_called(people, spelling):
     frame = visits(people).assign(who=lambda frame: frame["who"].map(spelling.format))
     problem = pose(frame, "y")
@@ -45,6 +45,13 @@ def test_subjects_are_kept_on_one_side_whatever_their_column_is_called(people, s
     assert trial.cautious_score < 0.65 < 0.8 < trial.score
     for text in (f"{trial.score:.2f}", f"{trial.cautious_score:.2f}", "--shuffle"):
         assert text in problem.split_reason
+
+
+def test_a_few_large_groups_are_subjects_if_the_other_columns_tell_them_apart():
+    frame = visits(14, each=60).assign(who=lambda frame: frame["who"].map("device {}".format))
+    frame["y"] = (frame["y"] == "ill") * 4 + noise(840, 3)["a"]
+    assert set.isdisjoint(*map(set, sides(frame["who"], pose(frame, "y"))))
+    assert pose(frame.assign(**noise(840)), "y").split.groups is None
 
 
 @pytest.mark.parametrize("rows", [300, 12_000])

@@ -105,6 +105,18 @@ def test_each_input_row_has_an_output_row_and_kept_cells_are_as_typed(here):
     assert lines == ["key,rate,prediction", "NA,2%,0", ",,", "1.50,28.0%,2", ",,", "007,3%,0"]
 
 
+def test_a_guessed_encoding_reaches_no_prediction_unless_the_categories_bear_it_out(here):
+    frame = pd.DataFrame({"city": ["Zürich", "Москва"] * 15, "y": ["west", "east"] * 15})
+    frame.to_csv("t.csv", index=False)
+    run("t.csv", "--target", "y", *QUICK)
+    frame[::2].to_csv("west.csv", index=False, encoding="cp1252")
+    frame[1::2].to_csv("east.csv", index=False, encoding="cp1251")
+    assert set(predict("run", "west.csv")["prediction"]) == {"west"}
+    assert "--encoding" in invoke("predict", "run", "west.csv", "--keep", "city", status=2).stderr
+    assert "--encoding" in invoke("predict", "run", "east.csv", status=2).stderr
+    assert set(predict("run", "east.csv", "--encoding", "cp1251")["prediction"]) == {"east"}
+
+
 def test_a_boolean_target_comes_back_as_booleans(here):
     customers()[["spend"]].assign(old=lambda frame: frame["spend"] > 150).to_parquet("t.parquet")
     run("t.parquet", "--target", "old", *QUICK)

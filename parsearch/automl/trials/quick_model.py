@@ -106,10 +106,6 @@ class QuickModel:
         return trees.fit(X[rows], self._y[rows] if self._y.shape[1] > 1 else self._y[rows, 0])
 
 
-def sample_rows(rows: Rows, seed: int) -> Rows:
-    return np.sort(np.random.default_rng(seed).permutation(rows)[:SAMPLE])
-
-
 def _as_numbers(values: pd.Series, column: Column) -> Floats:
     if column.type == "text":
         words = HashingVectorizer(n_features=_WORD_COLUMNS, token_pattern=r"\w+")

@@ -29,6 +29,9 @@ _STRETCHES = 20
 _MIN_SAMPLED_GROUPS = 40
 _MIN_TESTED = 15
 
+#: The trials without a suspect, by their rule, the column hidden from them and their rows.
+_Known = dict[tuple[str, str | None, bytes], tuple[QuickModel, Trial]]
+
 
 @dataclass(frozen=True)
 class SplitRule:
@@ -90,7 +93,7 @@ class Trials:
     def choose(self, rule: SplitRule, suspects: Sequence[Suspect]) -> tuple[SplitRule, list[SplitTrial]]:
         """Add the suspect that costs most, and then one of the other kind if it still costs anything."""
         made: list[SplitTrial] = []
-        known: dict[tuple[str, bytes], tuple[QuickModel, Trial]] = {}
+        known: _Known = {}
         while suspects := [suspect for suspect in suspects if rule.has_room_for(suspect)]:
             trials = [trial for suspect in suspects if (trial := self._compare(rule, suspect, known))]
             made += trials
@@ -113,9 +116,7 @@ class Trials:
         changing = (self.y.groupby(groups).nunique() > 1).mean() > 0.5
         return bool(changing and filled > groups.nunique() * times.nunique() / 3)
 
-    def _compare(
-        self, rule: SplitRule, suspect: Suspect, known: dict[tuple[str, bytes], tuple[QuickModel, Trial]]
-    ) -> SplitTrial | None:
+    def _compare(self, rule: SplitRule, suspect: Suspect, known: _Known) -> SplitTrial | None:
         careful = rule.adding(suspect)
         rows = self._sample(careful)
         y = self.y.iloc[rows]
@@ -123,9 +124,13 @@ class Trials:
             plain_folds, cautious_folds = (self._folds(each, y) for each in (rule, careful))
         except InputError:  # There are too few groups or times.
             return None
-        if (key := (rule.describe(), rows.tobytes())) not in known:
+        hidden = suspect.label if suspect.may_be_category else None
+        if (key := (rule.describe(), hidden, rows.tobytes())) not in known:
             model = QuickModel(self.X.iloc[rows], y, self.features, self.classifying, self.seed)
-            known[key] = model, model.trial(plain_folds, learnt_from(model.names, rule))
+            known[key] = (
+                model,
+                model.trial(plain_folds, learnt_from([name for name in model.names if name != hidden], rule)),
+            )
         model, plain = known[key]
         cautious = model.trial(cautious_folds, learnt_from(model.names, careful))
         both = plain.tested & cautious.tested
@@ -133,7 +138,7 @@ class Trials:
             return None
         plain, cautious = plain.on(both), cautious.on(both)
         units = pd.factorize(suspect.values.loc[y.index][both])[0]
-        if suspect.label in model.names and rule.time is None:
+        if suspect.label in model.names and rule.time is None and hidden is None:
             # A few trees learn less from a group's name than the search's models will.
             plain = min(plain, cautious.with_offsets(units), key=lambda trial: trial.losses().mean())
         loss = cautious.losses().mean() - plain.losses().mean()

@@ -37,6 +37,8 @@ class Suspect:
     label: str | None = None
     #: Whether its name or the table's layout already speaks for subjects.
     likely: bool = False
+    #: Few and large groups. They count as subjects only if the other columns tell them apart too.
+    may_be_category: bool = False
 
 
 def by_time(times: pd.Series, is_column: bool = True) -> Suspect:
@@ -91,10 +93,10 @@ def find_subjects(table: Table, y: pd.Series, classifying: bool) -> list[Suspect
     shuffled = np.random.default_rng(0).permutation(len(y))
     found = []
     for name, column in table.columns.items():
-        if name == y.name or column.type == "text":
+        if name == y.name:
             continue
         values = table.frame[name].loc[y.index]
-        codes = pd.factorize(values, sort=column.type != "category")[0]
+        codes = pd.factorize(values, sort=column.type in ("number", "date"))[0]
         sizes = np.bincount(codes[codes >= 0])
         if len(sizes) < fewest or sizes[sizes > 1].sum() < len(y) / 10:
             continue
@@ -105,8 +107,8 @@ def find_subjects(table: Table, y: pd.Series, classifying: bool) -> list[Suspect
         many = effective >= max(_MANY_GROUPS, np.sqrt(len(y)) / 1.5)
         even = effective >= 0.8 * len(sizes)
         by_design = even and (in_runs or _has_attribute(table, y.index, name, codes))
-        likely = named or by_design
-        if not (likely or many):
+        likely = bool(named or by_design)
+        if not (likely or many or (even and column.type == "category")):
             continue
         order = shuffled[np.argsort(codes[shuffled], kind="stable")]
         order = order[codes[order] >= 0]
@@ -114,9 +116,11 @@ def find_subjects(table: Table, y: pd.Series, classifying: bool) -> list[Suspect
         if likely or likeness > 0.1:
             numbering = in_runs and column.type == "number" and (np.diff(np.unique(values)) == 1).mean() > 0.8
             suspect = by_group(
-                _own_groups(table.frame[name]), named or numbering or column.type == "category"
+                _own_groups(table.frame[name]), named or numbering or column.type in ("category", "text")
             )
-            found.append((likeness + likely, replace(suspect, likely=likely)))
+            found.append(
+                (likeness + likely, replace(suspect, likely=likely, may_be_category=not (likely or many)))
+            )
     return [suspect for _, suspect in sorted(found, key=lambda entry: -entry[0])[:_MOST_TRIED]]
 
 

@@ -16,7 +16,7 @@ import parsearch
 from parsearch.automl.candidates import Family, draw_candidates, with_earlier
 from parsearch.automl.preparation import names_of, prepare, width
 from parsearch.automl.problem import Problem
-from parsearch.automl.splitting import thinned
+from parsearch.automl.splitting import Rows, sampled, thinned
 from parsearch.cli.failures import RunError
 from parsearch.cli.results import model_parameters
 from parsearch.cli.settings import MAX_CANDIDATES, RunSettings
@@ -28,6 +28,8 @@ from parsearch.tables.errors import InputError, counted
 
 #: A fit of the search gets this many numbers, counted once for each class, within these limits on its rows.
 _SEARCH_CELLS, _FEWEST_ROWS, _MOST_ROWS = 3_000_000, 20_000, 100_000
+#: The same for the last fit of a default run that boosting wins. The other winners are quick on any table.
+_BOOSTED_CELLS = 120_000_000
 
 
 class Plan:
@@ -80,9 +82,15 @@ class Plan:
         if self.searched.split is self.problem.split:
             return []
         rows = max(len(train) for train, _ in self.searched.split.folds)
-        return [
-            f"The search fits samples of {rows:,} rows, and the winner all the training rows (--search-rows)."
-        ]
+        return [f"The search fits samples of {rows:,} rows (--search-rows)."]
+
+    def final_rows(self, model: str) -> Rows:
+        """The rows on which the winner is fitted before it is scored."""
+        problem, train = self.problem, self.problem.split.train
+        if model != "boosting" or self.settings.models or self.settings.search_rows:
+            return train
+        most = max(_BOOSTED_CELLS // _cells_per_row(problem), _FEWEST_ROWS)
+        return sampled(train, problem.y if problem.classifying else None, most, problem.seed)
 
     def fit(self, search: Any) -> None:
         """Fit the search on the training rows."""
@@ -123,13 +131,17 @@ class Plan:
         return steps | {f"model__{name}": values for name, values in space.items()}
 
 
+def _cells_per_row(problem: Problem) -> int:
+    outputs = classes if problem.classifying and (classes := problem.y.nunique()) > 2 else 1
+    return width(problem, "trees") * outputs
+
+
 def _as_searched(problem: Problem, families: Sequence[Family], settings: RunSettings) -> Problem:
     """Bound the rows of each fit, and number the classes if a model needs that."""
     most = settings.search_rows
     if most is None:
-        outputs = classes if problem.classifying and (classes := problem.y.nunique()) > 2 else 1
         cells = 0 if names_of(problem.features, "text") else _SEARCH_CELLS
-        most = int(np.clip(cells // (width(problem, "trees") * outputs), _FEWEST_ROWS, _MOST_ROWS))
+        most = int(np.clip(cells // _cells_per_row(problem), _FEWEST_ROWS, _MOST_ROWS))
     labels = problem.y if problem.classifying else None
     problem = replace(problem, split=thinned(problem.split, labels, most, settings.seed))
     if not any(needs_numbered_classes(family.estimator) for family in families):
