@@ -1,7 +1,7 @@
 """How busy a search keeps a wide Dask cluster: ``python -m benchmarks.scaling``.
 
-The cluster is real, with 64 slots in eight processes. The fits sleep, so that a small machine can stand in
-for a large one. Each library gets a new cluster, and a short search first to load its code on the workers.
+The cluster is real, with 64 slots in eight processes by default. The fits sleep, so that a small machine can
+stand in for a large one. Each library gets a new cluster, and a short search first to load its code.
 """
 
 import argparse
@@ -20,7 +20,7 @@ LIBRARIES = {
     "dask-ml": "dask_ml.model_selection",
     "scikit-learn on joblib's Dask backend": "sklearn.model_selection",
 }
-WORKERS, THREADS, FOLDS = 8, 8, 5
+WORKERS, FOLDS = 8, 5
 
 
 class Sleeper(BaseEstimator):
@@ -43,7 +43,7 @@ class Sleeper(BaseEstimator):
         return self.seconds_
 
 
-def measure(library: str, candidates: int, mean_seconds: float) -> Record:
+def measure(library: str, candidates: int, mean_seconds: float, threads: int) -> Record:
     """Time one search. Its scores add up to the seconds for which slots were busy."""
     import importlib
 
@@ -59,9 +59,9 @@ def measure(library: str, candidates: int, mean_seconds: float) -> Record:
             fitted = module.GridSearchCV(estimator, grid, cv=FOLDS, refit=False, n_jobs=-1).fit(X, y)
         return float(sum(np.sum(fitted.cv_results_[f"split{fold}_test_score"]) for fold in range(FOLDS)))
 
-    options = {"n_workers": WORKERS, "threads_per_worker": THREADS, "dashboard_address": "127.0.0.1:0"}
+    options = {"n_workers": WORKERS, "threads_per_worker": threads, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as cluster, Client(cluster):
-        search(WORKERS * THREADS // 2, 0.2)
+        search(WORKERS * threads // 2, 0.2)
         began, cpu_began = time.perf_counter(), time.process_time()
         work = search(candidates, mean_seconds)
         return {"seconds": time.perf_counter() - began, "cpu": time.process_time() - cpu_began, "work": work}
@@ -75,11 +75,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--candidates", type=int, default=320)
     parser.add_argument("--mean-seconds", type=float, default=1.0)
+    parser.add_argument("--threads", type=int, default=8, help="slots in each of the eight processes")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", choices=LIBRARIES)
     options = parser.parse_args()
     libraries = [options.only] if options.only else list(LIBRARIES)
-    size = {"candidates": options.candidates, "mean_seconds": options.mean_seconds}
+    size = {
+        "candidates": options.candidates,
+        "mean_seconds": options.mean_seconds,
+        "threads": options.threads,
+    }
 
     results: dict[str, list[Record]] = {library: [] for library in libraries}
     for repeat, library in alternate(libraries, options.repeats):
@@ -90,7 +95,10 @@ def main() -> None:
         seconds, cpu, work = (
             statistics.median(run[key] for run in runs) for key in ("seconds", "cpu", "work")
         )
-        busy, milliseconds = work / (WORKERS * THREADS * seconds), 1000 * cpu / (options.candidates * FOLDS)
+        busy, milliseconds = (
+            work / (WORKERS * options.threads * seconds),
+            1000 * cpu / (options.candidates * FOLDS),
+        )
         rows.append([library, f"{seconds:.1f}", f"{busy:.1%}", f"{milliseconds:.1f}"])
     print(markdown_table(["library", "seconds", "slots busy", "ms of caller and scheduler CPU a fit"], rows))
     print(f"\n{options.candidates * FOLDS:,} fits. Median of {options.repeats}. {describe_environment()}")

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from parsearch.journal import locks
+from parsearch.journal.volumes import network_volume
 
 APPLICATION_ID = int.from_bytes(b"PSRC")
 FORMAT_VERSION = 1
@@ -40,8 +41,10 @@ class JournalFile:
     def __init__(self, path: str | os.PathLike[str], caller: str | None = None) -> None:
         self.path = Path(path).expanduser().resolve()
         self._flushed = time.monotonic()
+        self._volume = network_volume(self.path)
         with ExitStack() as stack, self.explained():
             if caller is not None:
+                self._check_volume()
                 self.path.parent.mkdir(parents=True, exist_ok=True)
             self.database = sqlite3.connect(
                 self._address(caller), timeout=_BUSY_SECONDS, isolation_level=None, uri=True
@@ -94,6 +97,14 @@ class JournalFile:
             with self.explained():
                 self.database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
+    def _check_volume(self) -> None:
+        if self._volume is not None and self._volume.local_locks:
+            raise JournalError(
+                f"The journal {self.path} is on a network volume ({self._volume.type}) that is mounted with "
+                f"{', '.join(self._volume.local_locks)}. Two machines could then write to it at once, and "
+                "damage it. Name a file on a local disk, or mount the volume without that option."
+            )
+
     def _address(self, caller: str | None) -> str:
         if caller is not None:
             return self.path.as_uri()
@@ -126,18 +137,21 @@ class JournalFile:
 
     def _join(self, caller: str, stack: ExitStack) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS
-        while not self._start_log():
+        while not self._set_journal_mode():
             if time.monotonic() > deadline:
                 raise JournalError(f"The journal {self.path} is locked by another program.")
             time.sleep(0.01)
-        self.database.execute("PRAGMA synchronous = NORMAL")
+        self.database.execute(f"PRAGMA synchronous = {'FULL' if self._volume else 'NORMAL'}")
         with self.writing() as database:
             for statement in _SCHEMA if self._check_format() else ():
                 database.execute(statement)
-        locks.hold(self.path, self.database)
-        # The system releases this lock however a process ends. It is on the log, which lasts as long as any
-        # connection, because closing a second descriptor of the main file would drop SQLite's own locks.
-        lock = os.open(f"{self.path}-wal", os.O_RDWR)
+        # The system releases this lock however a process ends. It is not on the main file, because closing a
+        # second descriptor of that would drop SQLite's own locks.
+        if self._volume is None:
+            locks.hold(self.path, self.database)
+            lock = os.open(f"{self.path}-wal", os.O_RDWR)
+        else:
+            lock = os.open(f"{self.path}-lock", os.O_RDWR | os.O_CREAT, 0o666)
         stack.callback(os.close, lock)
         deadline = time.monotonic() + _GRACE_SECONDS
         while (holder := self._claim(lock, caller)) != caller:
@@ -148,10 +162,11 @@ class JournalFile:
                 )
             time.sleep(0.05)
 
-    def _start_log(self) -> bool:
+    def _set_journal_mode(self) -> bool:
         """Two connections that switch a new file at once do not wait for each other."""
+        mode = "delete" if self._volume else "wal"
         try:
-            return self.database.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",)
+            return self.database.execute(f"PRAGMA journal_mode = {mode}").fetchone() == (mode,)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise

@@ -5,6 +5,7 @@ import resource
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from scipy import sparse
 from sklearn import ensemble, linear_model, naive_bayes, svm
 
 from parsearch import GridSearchCV, JournalError, read_journal
+from parsearch.journal.database import JournalFile
 from parsearch.journal.values import Unstorable, decode, encode
 from tests.journal.test_resuming import TREE, Failing, X, grid, y
 from tests.search.parity.compare import assert_same_results
@@ -104,3 +106,30 @@ def test_only_scikit_learns_classes_are_stored_or_built():
     for path in ("collections:Counter", "sklearn.model_selection:KFold"):
         with pytest.raises(Unstorable):
             decode(["estimator", path, ["dict"]])
+
+
+def mount_as_nfs(monkeypatch, folder, options):
+    """Only the table of mounts is made up. The files and their locks are real, and local."""
+    mounts = [("/", "ext4", "rw"), (str(folder), "autofs", "rw"), (str(folder), "nfs4", options)]
+    table = [SimpleNamespace(mountpoint=place, fstype=kind, opts=opts) for place, kind, opts in mounts]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: table)
+
+
+def test_on_a_network_volume_a_journal_shares_no_memory_and_has_one_writer(tmp_path, monkeypatch):
+    journal = tmp_path / "journal"
+    first = grid(journal)
+    mount_as_nfs(monkeypatch, tmp_path, "rw,local_lock=none")
+    with closing(JournalFile(journal, "one machine")):
+        assert len(read_journal(journal)) == len(first.history_)
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["journal", "journal-lock"]
+        with pytest.raises(JournalError, match="one machine"):
+            grid(journal)
+    assert grid(journal).work_.resumed == len(first.history_)
+    assert grid(tmp_path / "new").work_.resumed == 0 < grid(tmp_path / "new").work_.resumed
+
+
+def test_a_network_volume_whose_locks_are_local_is_refused(tmp_path, monkeypatch):
+    mount_as_nfs(monkeypatch, tmp_path, "rw,nolock")
+    with pytest.raises(JournalError, match=r"nfs4.*nolock"):
+        grid(tmp_path / "journal")
+    assert not list(tmp_path.iterdir())

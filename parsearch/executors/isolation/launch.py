@@ -90,7 +90,7 @@ def _looks_forkable() -> bool:
     if not alone or psutil.Process().memory_info().rss >= _MAX_BYTES_TO_FORK:
         return False
     # A copy of an open SQLite database, such as a journal, believes that it holds the original's locks.
-    return not any(file.path.endswith("-shm") for file in psutil.Process().open_files())
+    return not any(file.path.endswith(("-shm", "-lock")) for file in psutil.Process().open_files())
 
 
 def _fork() -> tuple[socket.socket, Callable[[], Any]] | None:

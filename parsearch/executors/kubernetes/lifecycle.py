@@ -106,7 +106,7 @@ def _renewing(namespace: Namespace, name: str, lease: int) -> Iterator[None]:
             try:
                 namespace.patch(resources.LEASE, name, {"spec": {"activeDeadlineSeconds": seconds}})
                 namespace.refresh_tunnels()
-            except KubernetesError as error:
+            except Exception as error:  # Such as a login command that fails once. The next try may work.
                 logger.warning("Could not renew the lease of the cluster %s: %s", name, error)
 
     thread = threading.Thread(target=renew, name=f"{name}-lease", daemon=True)

@@ -76,10 +76,12 @@ class _Query:
         if np.isnan(self._distances).any():
             raise Declined("No order of neighbours can be read from distances of NaN.")
         self._latest: dict[tuple[int, bytes], Array] = {}
-        labels = np.asarray(fitted._y).reshape(fitted.n_samples_fit_, -1)[self._indices]
         tied = self._distances[:, 1:] == self._distances[:, :-1]
         # A tie matters if its run of equal distances holds different targets, or goes on out of sight.
-        self._matters = tied & (labels[:, 1:] != labels[:, :-1]).any(axis=2)
+        self._matters = np.zeros_like(tied)
+        for output in np.asarray(fitted._y).reshape(fitted.n_samples_fit_, -1).T:  # All at once may not fit.
+            labels = output[self._indices]
+            self._matters |= tied & (labels[:, 1:] != labels[:, :-1])
         self._matters[:, -1] = tied[:, -1]
         for step in range(1, tied.shape[1]):
             self._matters[:, step] |= self._matters[:, step - 1] & tied[:, step]

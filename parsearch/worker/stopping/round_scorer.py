@@ -1,6 +1,5 @@
 """Scores a booster after each round. scikit-learn's checks would take longer than the round itself."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,6 +7,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from parsearch._compat.scorers import MetricScorer, PassthroughScorer, response_method_of, scorer_parts
+from parsearch.core.ignoring import ignore_warnings
 from parsearch.core.protocols import Estimator
 from parsearch.metrics.deciding_metric import deciding_metric
 from parsearch.metrics.default_metric import default_metric
@@ -38,7 +38,7 @@ class RoundScorer:
             quick = self._quick() if self._quick else None
             if quick is not None and self._calls not in (1, 8, 64):
                 return quick
-            with warnings.catch_warnings(action="ignore"):
+            with ignore_warnings():
                 scores = self._scoring.score(self._model, self._rows)
         except Exception:
             return np.nan

@@ -9,7 +9,9 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import psutil
 from numpy.testing import assert_array_equal
+from sklearn import model_selection
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.common.processes import wait_for
 from parsearch import GridSearchCV
@@ -77,3 +79,17 @@ def test_no_child_keeps_the_refitted_model():
     size = sum(tree.tree_.value.nbytes for tree in model)
     assert size > 100 * MIB
     wait_for(lambda: held() < before + size / 2, 20)
+
+
+def test_shared_neighbours_need_no_memory_for_each_output_of_each_neighbour():
+    random = np.random.RandomState(0)
+    X, y = random.randint(30, size=(2000, 2)), random.randint(2, size=(2000, 100))
+    options = {"cv": 2, "scoring": "f1_micro", "refit": False, "n_jobs": 1}
+    arguments = KNeighborsClassifier(), {"n_neighbors": [5, 100]}
+    expected = model_selection.GridSearchCV(*arguments, **options).fit(X, y)
+    tracemalloc.start()
+    search = GridSearchCV(*arguments, **options).fit(X, y)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert search.work_.shared and peak < 1000 * 100 * 100 * y.itemsize / 2
+    assert_array_equal(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
