@@ -1,18 +1,20 @@
 """The built-in model families, and how much of a default search each one gets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import sqrt
+from math import inf, sqrt
 from typing import Any
 
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 
-from parsearch._compat.sklearn import VERSION
 from parsearch.automl.candidates import Family
 from parsearch.automl.preparation import names_of, width
 from parsearch.automl.problem import Problem
 from parsearch.automl.target import needs_probabilities
+from parsearch.core.protocols import Estimator
 from parsearch.spaces.axes import Range
+from parsearch.spaces.defaults import BuiltInSpace, built_in_space
+from parsearch.spaces.sampling import rounded_grid
 from parsearch.tables.errors import InputError, unknown
 
 # A default search is sized from estimates of its cost and not by the clock, so that it repeats exactly on any
@@ -47,15 +49,25 @@ class _TableShape:
         return {name: values[0] for name, values in self.class_weights.items()}
 
 
+def _default_space(estimator: Estimator, most: Mapping[str, float]) -> BuiltInSpace:
+    """The library's default space, with some ranges cut down to what suits the table."""
+    return {
+        name: Range(values.low, min(values.high, most.get(name, inf)), values.log)
+        if isinstance(values, Range)
+        else values
+        for name, values in built_in_space(estimator).items()
+    }
+
+
 def _boosting(shape: _TableShape) -> tuple[Family, float]:
     kind = shape.pick(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
     categories = list(range(len(names_of(shape.problem.features, "category"))))
+    most = {
+        "min_samples_leaf": max(4, shape.rows // 10),
+        "max_leaf_nodes": inf if shape.rows > _MANY_ROWS else 48,
+    }
     space: dict[str, Any] = {
-        "learning_rate": Range(0.025, 0.2, log=True),
-        "max_leaf_nodes": Range(4, 128 if shape.rows > _MANY_ROWS else 48, log=True),
-        "min_samples_leaf": Range(2, max(4, min(60, shape.rows // 10)), log=True),
-        "max_features": Range(0.25, 1.0),
-        "l2_regularization": Range(0.001, 10.0, log=True),
+        **_default_space(kind(), most),
         "max_iter": [50, 100, 200, 300],
         "early_stopping": [False],
         **shape.class_weights,
@@ -78,15 +90,18 @@ def _boosting(shape: _TableShape) -> tuple[Family, float]:
 def _linear(shape: _TableShape) -> tuple[Family, float]:
     cost = 0.01 + shape.rows * shape.scaled_columns * shape.outputs * 6e-8
     if not shape.problem.classifying:
-        alphas = {"alpha": [0.01, 0.1, 1.0, 10.0, 100.0, 1000.0]}
+        alphas = rounded_grid(built_in_space(linear_model.Ridge()), 6)
         return Family("linear", linear_model.Ridge(), "scaled", alphas, [{"alpha": 1.0}], "alpha", 1), cost
-    name, (low, start, high) = "C", (1.0, 20.0, 100.0) if shape.text else (0.01, 1.0, 100.0)
-    if VERSION >= (1, 10):  # Its inverse has taken the place of C.
-        name, low, start, high = "alpha", 1 / high, 1 / start, 1 / low
-    space: dict[str, Any] = {name: Range(low, high, log=True), **shape.class_weights}
-    starts = [{name: start, **shape.first_class_weight}]
+    estimator = linear_model.LogisticRegression(max_iter=500)
+    ((name, values),) = built_in_space(estimator).items()
+    start = 1.0
+    if shape.text:  # Words need a weak penalty. From scikit-learn 1.10, its inverse takes the place of C.
+        values, start = (
+            (Range(1.0, 100.0, log=True), 20.0) if name == "C" else (Range(0.01, 1.0, log=True), 0.05)
+        )
+    space: dict[str, Any] = {name: values, **shape.class_weights}
     return Family(
-        "linear", linear_model.LogisticRegression(max_iter=500), "scaled", space, starts, draws=5
+        "linear", estimator, "scaled", space, [{name: start, **shape.first_class_weight}], draws=5
     ), cost
 
 
@@ -138,7 +153,7 @@ def _neighbours(shape: _TableShape) -> tuple[Family, float]:
     estimator = shape.pick(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)()
     fewest = min(len(train) for train, _ in shape.problem.split.folds)
     sizes = [size for size in (1, 5, 15, 40) if size <= fewest]
-    space: dict[str, Any] = {"n_neighbors": sizes, "weights": ["distance", "uniform"]}
+    space: dict[str, Any] = {**built_in_space(estimator), "n_neighbors": sizes}
     start = {"n_neighbors": min(5, sizes[-1]), "weights": "distance"}
     cost = 0.01 + shape.rows**2 * (1e-9 + shape.scaled_columns * 2e-11)
     return Family("neighbours", estimator, "scaled", space, [start], "n_neighbors", 1), cost

@@ -6,6 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
 from parsearch.core import specs
 from parsearch.core.protocols import Estimator
 from parsearch.spaces.axes import Range
@@ -45,12 +47,12 @@ SPACES: Mapping[str, BuiltInSpace] = {
         "random_strength": _log(0.1, 10.0),
     },
     "histogram boosting": {
-        "max_iter": _log(10, 1000),
         "learning_rate": _log(0.025, 0.2),
         "max_leaf_nodes": _log(4, 128),
         "min_samples_leaf": _log(2, 60),
         "max_features": Range(0.25, 1.0),
         "l2_regularization": _log(0.001, 10.0),
+        "max_iter": _log(10, 1000),
     },
     "gradient boosting": {
         "n_estimators": _log(10, 1000),
@@ -145,8 +147,8 @@ def spelling(family: str, name: str, params: Mapping[str, Any]) -> str:
 def final_step(estimator: Estimator) -> tuple[str, Estimator]:
     """The prefix of the parameter names of a pipeline's last step, and that step."""
     prefix, step = "", estimator
-    while steps := getattr(step, "steps", None):
-        prefix, step = f"{prefix}{steps[-1][0]}__", steps[-1][1]
+    while isinstance(step, Pipeline) and step.steps:
+        prefix, step = f"{prefix}{step.steps[-1][0]}__", step.steps[-1][1]
     return prefix, step
 
 

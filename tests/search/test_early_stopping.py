@@ -102,8 +102,25 @@ def test_catboost_has_the_score_of_a_plain_fit():
     )
     assert search.fit(*BINARY).best_params_["n_estimators"] < 40
     assert search.best_score_ == pytest.approx(plain_score(search, *BINARY), abs=1e-12)
+    regressor = catboost.CatBoostRegressor(**model.get_params(), learning_rate=0.1)
+    assert (
+        GridSearchCV(regressor, {}, cv=2, early_stopping=3, n_jobs=1)
+        .fit(*NUMBERS)
+        .best_params_["n_estimators"]
+        > 10
+    )
     with pytest.raises(ValueError, match="Set learning_rate"):
         search.set_params(param_grid={}).fit(*BINARY)
+
+
+def test_callbacks_in_the_fit_parameters_do_not_change_the_choice():
+    search = GridSearchCV(light(), {}, cv=2, scoring="neg_log_loss", early_stopping=4, n_jobs=1)
+    assert clone(search).fit(*WORDS, callbacks=[Counter([])]).best_params_ == search.fit(*WORDS).best_params_
+
+
+def test_the_best_rounds_so_far_are_chosen_when_the_time_is_up():
+    stopping = Stopping("n", range(2, 100), 3, None)
+    assert best_rounds(lambda length: np.arange(length, dtype=float), stopping, deadline=0)[0] == 4
 
 
 def test_fits_stop_once_the_curve_has_turned():
@@ -132,6 +149,7 @@ class Counter:
         ([np.nan, 1, 2, 1, 1, 9], range(1, 7), 3),
         ([1, 3, 2, 2, 2.5, 1, 1, 9], (1, 5, 8), 5),
         ([1, 2, 3], range(1, 4), 3),
+        ([np.nan] * 9, range(1, 10), 9),
     ],
 )
 def test_best_rounds(curve, allowed, expected):

@@ -24,7 +24,10 @@ from parsearch.worker.stopping.round_scorer import RoundScorer
 def best_rounds(
     curve: Callable[[int], Array], stopping: Stopping, deadline: float = np.inf
 ) -> tuple[int, float]:
-    """The best allowed number of rounds, and its score. ``curve(n)`` gives the first n rounds' scores."""
+    """The best allowed number of rounds, and its score. ``curve(n)`` gives the first n rounds' scores.
+
+    If no round has a score, nothing speaks for fewer than the most.
+    """
     allowed, length, wanted = stopping.allowed, 0, stopping.patience + 1
     while length < min(wanted, allowed[-1]):
         length = min(wanted, allowed[-1])
@@ -36,7 +39,8 @@ def best_rounds(
         wanted = wanted if perf_counter() < deadline else allowed[0]
     reached = np.array(allowed[: bisect_left(allowed, length + 1)])
     chosen = int(reached[scores[reached - 1].argmax()])
-    return chosen, float(scores[chosen - 1])
+    score = float(scores[chosen - 1])
+    return chosen if score > -np.inf else allowed[-1], score
 
 
 class _FoldFit:
@@ -99,9 +103,9 @@ class _FoldFit:
     def outcome(self, plain: Candidate, rounds: int, returns: ReturnOptions) -> Outcome:
         """``plain`` is the candidate with its chosen ``rounds``."""
         context, growth = self._context, self._growth
-        if not (growth.exact and context.outputs_only) or plain.hooks:
+        if not (growth.exact and context.outputs_only and rounds <= growth.rounds) or plain.hooks:
             return fit_single(context, plain, self._fold, returns)
-        seconds = self._step_seconds + self._boosting_seconds * min(rounds / growth.rounds, 1)
+        seconds = self._step_seconds + self._boosting_seconds * rounds / growth.rounds
         outcome, model = Outcome(plain.index, self._fold, fit_time=seconds), growth.model(rounds)
         began = perf_counter()
         context.assess(outcome, returns, model, self._curve_rows, quick=True)

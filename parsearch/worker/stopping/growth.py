@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import islice
+from types import MethodType
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit, softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from parsearch._compat.boosters import lightgbm_attributes, xgboost_attributes
 from parsearch._compat.sklearn import count_rows
@@ -49,15 +52,16 @@ class Growth(ABC):
 
     def model(self, rounds: int) -> UntypedEstimator:
         """Predicts with the first rounds only."""
-        return self._stand_in(lambda method, X: self._predict(method, X, min(rounds, self.rounds)))
+        return self._stand_in(lambda method, X: self._predict(method, X, rounds))
 
     def latest(self) -> UntypedEstimator:
         """Predicts with all the rounds so far. The test rows cost it only the last round's trees."""
 
         def respond(method: str, X: Any) -> Array:
             if X is self._test and method not in self._quick_agrees:
-                plain = self._predict(method, X, self.rounds)
-                self._quick_agrees[method] = outputs_agree(self._predict_test(method), plain)
+                plain, self._quick_agrees[method] = self._predict(method, X, self.rounds), False
+                with suppress(Exception):  # As with several labels for each row.
+                    self._quick_agrees[method] = outputs_agree(self._predict_test(method), plain)
             quick = X is self._test and self._quick_agrees[method]
             return self._predict_test(method) if quick else self._predict(method, X, self.rounds)
 
@@ -134,6 +138,8 @@ class LightGBMGrowth(_PausedGrowth):
         fitting = self._model
         #: A round that finds no split is discarded, so these are the trees after each round.
         self._kept: list[int] = []
+        #: A number of trees, and the sum of their scores for the test rows.
+        self._raw: tuple[int, Array] = (0, np.zeros(()))
 
         def callback(state: Any) -> None:
             if not self.rounds:
@@ -154,7 +160,7 @@ class LightGBMGrowth(_PausedGrowth):
     def _predict_test(self, method: str) -> Array:
         # The model's own early stopping would watch a further set too.
         if not self.exact or isinstance(self._test, list):
-            return self._predict(method, self._test, self.rounds)
+            return self._from_raw_scores(method)
         outputs = []
 
         def keep(output: Array, _: object) -> tuple[str, float, bool]:
@@ -165,6 +171,18 @@ class LightGBMGrowth(_PausedGrowth):
         if method == "decision_function":
             return logit(outputs[0].clip(1e-300, 1 - 1e-16))
         return self._from_probabilities(method, outputs[0])
+
+    def _from_raw_scores(self, method: str) -> Array:
+        """Right for the usual objectives. For others, the comparison with a plain prediction fails."""
+        trees, raw = self._raw
+        if more := self._kept[-1] - trees:
+            raw = raw + self._model.predict(
+                self._test, raw_score=True, start_iteration=trees, num_iteration=more
+            )
+            self._raw = (self._kept[-1], raw)
+        if method == "decision_function" or not hasattr(self._model, "predict_proba"):
+            return raw
+        return self._from_probabilities(method, expit(raw) if raw.ndim == 1 else softmax(raw, axis=1))
 
 
 class XGBoostGrowth(_PausedGrowth):
@@ -246,6 +264,12 @@ class CatBoostGrowth(_RepeatedGrowth):
 
     def _predict(self, method: str, X: Any, rounds: int) -> Array:
         return getattr(self._model, method)(X, ntree_end=rounds)
+
+    def _stand_in(self, respond: Callable[[str, Any], Array]) -> UntypedEstimator:
+        # Its own score is the same metric, but does not go through predict, and would use every tree.
+        model = super()._stand_in(respond)
+        mixin = ClassifierMixin if hasattr(model, "predict_proba") else RegressorMixin
+        return specs.replaced(model, score=MethodType(mixin.score, model))
 
 
 #: By the name of the family.
