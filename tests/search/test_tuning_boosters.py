@@ -115,6 +115,12 @@ def test_an_initial_point_keeps_its_values():
     assert bayes(initial_points=[point]).fit(*BINARY).cv_results_["params"][0] == point
 
 
+def test_a_long_search_finishes_a_leader_before_it_is_stopped():
+    search = bayes(n_iter=500).fit(*BINARY, callback=lambda result: len(result.x_iters) >= 14)
+    rates = np.array(search.cv_results_["param_learning_rate"], float)
+    assert np.flatnonzero(rates < 0.1).tolist() == [12]
+
+
 def test_the_leader_is_finished_at_a_lower_rate_and_the_search_resumes(tmp_path):
     def interrupt(result):
         if result.candidate == 8:

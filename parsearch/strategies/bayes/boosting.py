@@ -10,6 +10,7 @@ from parsearch.core.records import Candidate, Outcome, Stopping
 from parsearch.spaces.space import Space
 from parsearch.strategies.bayes.proposer import Proposal
 from parsearch.strategies.bayes.strategy import BayesStrategy
+from parsearch.strategies.racing.fold_scores import Estimates
 from parsearch.strategies.racing.race import CandidateBatch
 
 # By how much a leader's rate is divided. Its rounds and its cost grow by as much.
@@ -18,6 +19,7 @@ _MOST_SLOWING, _LEAST_SLOWING = 7.0, 1.4
 _FINISHING_SHARE = 0.45
 # The shares of the most rounds, and of the time that is left, that a fit is planned to use.
 _OF_ROUNDS, _OF_TIME = 0.8, 0.8
+_INTERIM = frozenset(round(12 * 1.6**step) for step in range(15))
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class BoostingStrategy(BayesStrategy):
         #: By the number of the proposal. Each is taken out when it is finished.
         self._explored: dict[int, _Explored] = {}
         self._finishing: set[int] = set()
+        #: The rows with a result at the rate for exploring, and those at another, which are no fair rivals.
+        self._exploring_rows: list[int] = []
+        self._other_rows: list[int] = []
 
     def inherit(
         self, proposal: Proposal, candidates: Sequence[Candidate], outcomes: Sequence[Mapping[int, Outcome]]
@@ -71,6 +76,14 @@ class BoostingStrategy(BayesStrategy):
         super().inherit(replace(proposal, settings=[first, *proposal.settings[1:]]), candidates, outcomes)
         self._note(len(self.trials) - 1, params[name], list(outcomes[0].values()))
 
+    def evidence(self) -> Estimates:
+        estimates = super().evidence()
+        if not (self._other_rows and self._exploring_rows):
+            return estimates
+        means = estimates.means.copy()
+        means[self._other_rows] = np.minimum(means[self._other_rows], means[self._exploring_rows].max())
+        return replace(estimates, means=means)
+
     def next_proposal(self) -> Proposal | None:
         return self._finishing_proposal() or super().next_proposal()
 
@@ -83,6 +96,10 @@ class BoostingStrategy(BayesStrategy):
         if stopping and (finishing or self.fold_scores.counts.max() < self.fold_scores.n_folds):
             # The search needs this result, so it gets every fold, and fewer rounds if the time runs out.
             stopping = replace(stopping, bars=(-np.inf,), seconds=_OF_TIME * self._budget.seconds_left())
+        elif stopping:
+            stopping = replace(
+                stopping, bars=self.fold_scores.bars(batch.folds, self._other_rows) or (-np.inf,)
+            )
         self.candidates[row] = replace(candidate, stopping=stopping)
         return batch
 
@@ -105,9 +122,14 @@ class BoostingStrategy(BayesStrategy):
         ):
             seconds = sum(each.finished - each.started for each in outcomes)
             self._explored[number] = _Explored(trial.rows[0], rounds, max(seconds, 1e-3))
+            self._exploring_rows += (
+                trial.rows[:1] if np.isfinite(self.fold_scores.estimates().means[trial.rows[0]]) else ()
+            )
+        elif rate and not exploring:
+            self._other_rows += trial.rows
 
     def _finishing_proposal(self) -> Proposal | None:
-        """The best explored candidate at another rate, if the budget is near its end."""
+        """The best explored candidate at another rate, if it is time for that."""
         left = self._budget.proposals - len(self.trials)
         means = np.nan_to_num(self.fold_scores.estimates().means, nan=-np.inf)
         for number in sorted(self._explored, key=lambda number: -means[self._explored[number].row]):
@@ -132,9 +154,13 @@ class BoostingStrategy(BayesStrategy):
         lowest = space.axes[list(space.pinned)[1]].value(0)
         wanted = min(_MOST_SLOWING, _OF_ROUNDS * most / explored.rounds, rate / max(lowest, 1e-9))
         due = proposals_left <= min(max(budget.proposals // 12, 2), 4)
+        # A long search may be interrupted, so it also finishes each new leader now and then.
+        means, left = self.fold_scores.estimates().means, budget.seconds_left()
+        far_to_go = proposals_left > 4 * len(self.trials) and left >= 0.8 * budget.seconds
+        leads = means[explored.row] >= means[self._exploring_rows].max(initial=-np.inf)
+        due |= bool(far_to_go and leads and len(self.trials) in _INTERIM)
         if np.isinf(budget.seconds):
             return wanted * due
-        left = budget.seconds_left()
         needed = min(explored.seconds * (wanted / _OF_TIME + 1), _FINISHING_SHARE * budget.seconds)
         affordable = _OF_TIME * left / explored.seconds
         worthwhile = (due or left <= needed) and affordable >= min(wanted, _LEAST_SLOWING)

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from parsearch.core.records import Array, Candidate, Outcome
 from parsearch.strategies.bayes.proposer import Proposal, Proposer
-from parsearch.strategies.racing.fold_scores import EliminationRule
+from parsearch.strategies.racing.fold_scores import EliminationRule, Estimates
 from parsearch.strategies.racing.race import CandidateBatch, Race, RaceConfig
 
 #: Dropping a good point by bad luck costs little, since its neighbours will be proposed.
@@ -75,10 +75,14 @@ class BayesStrategy(Race):
             lacking.setdefault(folds, []).append(row)
         self._ready.extend(CandidateBatch(number, each, folds) for folds, each in lacking.items() if folds)
 
+    def evidence(self) -> Estimates:
+        """What the proposals go by."""
+        return self.fold_scores.estimates()
+
     def next_proposal(self) -> Proposal | None:
         # More threads would only take cores from the fits, and could change the last digits.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            return self._proposer.propose(self.fold_scores.estimates())
+            return self._proposer.propose(self.evidence())
 
     def new_batch(self, slots: int) -> CandidateBatch | None:
         if self._stopped:

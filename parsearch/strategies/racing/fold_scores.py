@@ -140,10 +140,11 @@ class FoldScores:
             behind[rows] |= trailing
         return replace(estimates, noise=np.sqrt(pooled))
 
-    def bars(self, order: Sequence[int]) -> tuple[float, ...]:
+    def bars(self, order: Sequence[int], ignored: Sequence[int] = ()) -> tuple[float, ...]:
         """For the first of these folds, the first two and so on: the mean below which a new row is behind."""
         estimates, rule = self.estimates(), self._rule
         complete = np.flatnonzero((self.counts == self.n_folds) & ~np.isnan(estimates.means))
+        complete = np.setdiff1d(complete, np.array(ignored, dtype=int))
         if len(complete) < min(rule.first_folds, 2) or not self._long.all():
             return ()
         leaders = self._scores[_best(complete, estimates.means, self._fit_ids, LEADERS)]
