@@ -18,6 +18,7 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestClassifier,
 )
+from sklearn.ensemble._hist_gradient_boosting import grower
 from sklearn.metrics import log_loss
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -74,6 +75,14 @@ def own_scorer(model, X, y):
         (GradientBoostingClassifier(**SAMPLED), "n_estimators", BINARY, "roc_auc"),
         (GradientBoostingRegressor(**SAMPLED, n_iter_no_change=2), "n_estimators", NUMBERS, None),
         (HistGradientBoostingClassifier(**HISTOGRAM), "max_iter", BINARY, "neg_brier_score"),
+        (
+            HistGradientBoostingClassifier(
+                **HISTOGRAM, early_stopping=True, scoring="f1", n_iter_no_change=2
+            ),
+            "max_iter",
+            FRAME,
+            "roc_auc",
+        ),
         (HistGradientBoostingRegressor(**HISTOGRAM, early_stopping=True), "max_iter", NUMBERS, None),
         (Pipeline([("s", StandardScaler()), ("m", light())]), "m__n_estimators", BINARY, own_scorer),
     ],
@@ -111,6 +120,15 @@ def test_catboost_has_the_score_of_a_plain_fit():
     )
     with pytest.raises(ValueError, match="Set learning_rate"):
         search.set_params(param_grid={}).fit(*BINARY)
+
+
+def test_a_histogram_booster_grows_no_tree_past_the_turn(monkeypatch):
+    grown, grow = [], grower.TreeGrower.grow
+    monkeypatch.setattr(grower.TreeGrower, "grow", lambda tree: (grown.append(1), grow(tree)))
+    search = GridSearchCV(
+        HistGradientBoostingRegressor(**HISTOGRAM), {}, cv=2, early_stopping=3, n_jobs=1, refit=False
+    )
+    assert 2 * (search.fit(*NUMBERS).best_params_["max_iter"] + 3) == len(grown)
 
 
 def test_callbacks_in_the_fit_parameters_do_not_change_the_choice():

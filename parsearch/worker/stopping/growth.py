@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from parsearch._compat.boosters import lightgbm_attributes, xgboost_attributes
+from parsearch._compat.boosters import HistogramFit, lightgbm_attributes, xgboost_attributes
 from parsearch._compat.sklearn import count_rows
 from parsearch.core import specs
 from parsearch.core.protocols import UntypedEstimator
@@ -220,47 +220,45 @@ class XGBoostGrowth(_PausedGrowth):
         return self._from_probabilities(method, output)
 
 
-class _RepeatedGrowth(Growth):
-    """For libraries with no callback that can predict. Each call of ``fit`` runs well ahead of the need."""
+class HistogramGrowth(_PausedGrowth):
+    def _fit(self) -> None:
+        self._histograms = HistogramFit(self._model, self._test)
+        self._histograms.fit(self._X, self._y, self._params, self._on_trees)
 
-    #: The rounds that the latest fit was asked for, and those that it made.
-    _asked = _made = 0
+    def _on_trees(self, rounds: int) -> None:
+        while self.rounds < rounds:
+            if not self.rounds:
+                self._model = self._histograms.first_rounds(1)
+            self._end_round()
 
-    @abstractmethod
-    def _fit_ahead(self, rounds: int) -> None:
-        """Fit at least so many rounds, and set `_asked` and `_made`."""
+    def _predict(self, method: str, X: Any, rounds: int) -> Array:
+        return getattr(self._histograms.first_rounds(rounds), method)(X)
 
-    def grow(self, rounds: int, on_round: Callable[[], None]) -> None:
-        if self._asked < rounds:
-            self._stages.clear()
-            self._fit_ahead(rounds)
-        while self.rounds < min(rounds, self._made):
-            self.rounds += 1
-            on_round()
-
-
-class HistogramGrowth(_RepeatedGrowth):
-    def _fit_ahead(self, rounds: int) -> None:
-        own = self._model.early_stopping
-        # A further fit would carry on past the model's own early stopping.
-        stops_itself = count_rows(self._X) > 10_000 if own == "auto" else own
-        self._asked = self._ceiling if stops_itself else min(rounds + rounds // 4, self._ceiling)
-        self._model.set_params(max_iter=self._asked, warm_start=True).fit(self._X, self._y, **self._params)
-        self._made = self._model.n_iter_
+    def _predict_test(self, method: str) -> Array:
+        return getattr(self._histograms.on_test_rows(self.rounds), method)(self._test)
 
 
-class CatBoostGrowth(_RepeatedGrowth):
+class CatBoostGrowth(Growth):
+    """Its callbacks cannot predict. So it is fitted well ahead of the need, and again when that is passed."""
+
     # Below this, CatBoost changes some of its defaults. So its first rounds only guide the choice.
     _FEWEST = 200
+    #: The rounds that the latest fit was asked for.
+    _asked = 0
 
     @property
     def exact(self) -> bool:
         return False
 
-    def _fit_ahead(self, rounds: int) -> None:
-        self._asked = min(max(2 * rounds, self._FEWEST), self._ceiling)
-        self._model = specs.instantiate(self._model, {self._parameter: self._asked})
-        self._made = self._model.fit(self._X, self._y, **self._params).tree_count_
+    def grow(self, rounds: int, on_round: Callable[[], None]) -> None:
+        if self._asked < rounds:
+            self._stages.clear()
+            self._asked = min(max(2 * rounds, self._FEWEST), self._ceiling)
+            self._model = specs.instantiate(self._model, {self._parameter: self._asked})
+            self._model.fit(self._X, self._y, **self._params)
+        while self.rounds < min(rounds, self._model.tree_count_):
+            self.rounds += 1
+            on_round()
 
     def _predict(self, method: str, X: Any, rounds: int) -> Array:
         return getattr(self._model, method)(X, ntree_end=rounds)

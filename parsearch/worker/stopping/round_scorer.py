@@ -25,6 +25,7 @@ class RoundScorer:
     def __init__(self, context: WorkerContext, model: Estimator, rows: Rows, metric: str | None) -> None:
         self._scoring, self._model, self._rows, self._metric = context.scoring, model, rows, metric
         self._calls = 0
+        self._target = Target(rows.y) if context.outputs_only else None
         self._quick: Callable[[], float | None] | None = None
         if context.outputs_only and not rows.score_params:
             scorers = context.job.scorers
@@ -39,7 +40,7 @@ class RoundScorer:
             if quick is not None and self._calls not in (1, 8, 64):
                 return quick
             with ignore_warnings():
-                scores = self._scoring.score(self._model, self._rows)
+                scores = self._scoring.score(self._model, self._rows, self._target)
         except Exception:
             return np.nan
         metric = deciding_metric(scores.values, self._metric)
