@@ -107,7 +107,7 @@ _FAMILIES = {
 LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
 
 #: Other names of a parameter. If the estimator sets one, the usual name would be refused or ignored.
-_SYNONYMS = {
+_SYNONYMS: Mapping[str, Mapping[str, tuple[str, ...]]] = {
     "lightgbm": {
         "n_estimators": (
             *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),

@@ -106,7 +106,7 @@ class BoostingStrategy(BayesStrategy):
     def on_scores(self, batch: CandidateBatch, outcomes: Sequence[Outcome]) -> None:
         super().on_scores(batch, outcomes)
         if self._spaces[self.trials[batch.number].space].pinned and (chosen := outcomes[0].chosen):
-            self._note(batch.number, *chosen.values(), outcomes=outcomes)
+            self._note(batch.number, next(iter(chosen.values())), outcomes)
 
     def _note(self, number: int, rounds: int, outcomes: Sequence[Outcome]) -> None:
         trial = self.trials[number]
