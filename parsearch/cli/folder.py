@@ -67,14 +67,15 @@ class RunFolder:
                 f"{self.path} already holds {present[0]}, which a run would replace. Use another --out."
             )
         earlier = self.read(MANIFEST)
-        if differences := _differences(earlier, manifest):
+        summary = self.read(SUMMARY) if SUMMARY in present else {}
+        if differences := _differences(earlier, manifest, summary.get("candidates", 0)):
             raise InputError(
                 f"{self.path} holds a different run (it differs in {', '.join(differences)}). A run can be "
                 "extended by a larger --n-iter, a further --model or --refit-all. Otherwise use another "
                 "--out, or delete the folder."
             )
-        if "holdout_looks" not in earlier and SUMMARY in present:  # Release 0.1.0 did not count them.
-            earlier["holdout_looks"] = [look(earlier["identity"], self.read(SUMMARY)["best_params"])]
+        if "holdout_looks" not in earlier and summary:  # Release 0.1.0 did not count them.
+            earlier["holdout_looks"] = [look(earlier["identity"], summary["best_params"])]
         return earlier
 
     def take_over(self, manifest: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,14 +104,14 @@ class RunFolder:
             (self / name).unlink(missing_ok=True)
 
 
-def _differences(earlier: Mapping[str, Any], manifest: Mapping[str, Any]) -> list[str]:
-    """What keeps a run from being the earlier one, or an extension of it."""
+def _differences(earlier: Mapping[str, Any], manifest: Mapping[str, Any], tried: int) -> list[str]:
+    """What keeps a run from being the earlier one, or an extension of it and its ``tried`` candidates."""
     old, new = earlier.get("identity", {}), manifest["identity"]
     old_names, names = ({model["name"] for model in each.get("models", ())} for each in (earlier, manifest))
     own_models = [model for model in old.get("models", ()) if not isinstance(model, str)]
     extends = {
         "refit_all": True,
-        "n_iter": (new["n_iter"] or math.inf) >= (old.get("n_iter") or 0),
+        "n_iter": (new["n_iter"] or math.inf) >= (old.get("n_iter") or tried),
         "models": old_names <= names and all(model in new["models"] for model in own_models),
     }
     return [name for name in new | old if old.get(name) != new.get(name) and not extends.get(name)]

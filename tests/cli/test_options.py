@@ -42,11 +42,12 @@ def test_a_finished_run_is_extended_and_its_looks_at_the_holdout_are_counted(her
     assert extend("--model", "svm", "--n-iter", 3, "--refit-all")[:2] == (len(results), 2 * len(results))
 
 
-def test_a_smaller_search_does_not_replace_a_larger(here):
-    run(*SMALL, "--model", "linear", "--n-iter", 2, "--out", "run")
+@pytest.mark.parametrize("size", [("--n-iter", 2), ()])
+def test_a_smaller_search_does_not_replace_a_larger(here, size):
+    run(*SMALL, "--model", "linear", *size, "--out", "run")
     same = ("run", *SMALL, "--folds", 2, "--out", "run")
     assert "differs in n_iter" in invoke(*same, "--model", "linear", "--n-iter", 1, status=2).stderr
-    assert "differs in models" in invoke(*same, "--model", "svm", "--n-iter", 2, status=2).stderr
+    assert "differs in models" in invoke(*same, "--model", "svm", *size, status=2).stderr
 
 
 @pytest.mark.parametrize(("target", "scoring"), [("spend", "r2"), ("churn", "f1")])
