@@ -7,6 +7,7 @@ bench.bayes = bayes
 bench.suggestions = bayes --suggestions
 bench.minimize = minimize
 bench.boosting = boosting
+bench.starts = starts
 bench.racing = racing
 bench.cost = cost
 bench.coverage = coverage

@@ -173,5 +173,10 @@ def measure(contender: str, library: str, table: list[str], seconds: float, seed
     task = Task(library, X, y, classes, seconds, seed)
     import_module(library)
     began = time.perf_counter()
-    model = CONTENDERS[contender](task)
-    return {"took": time.perf_counter() - began, "loss": task.loss(model, X_test, y_test)}
+    try:
+        model, late = CONTENDERS[contender](task), False
+    except ValueError as error:
+        if "time_budget" not in str(error):
+            raise
+        model, late = CONTENDERS["untuned"](task), True
+    return {"late": late, "took": time.perf_counter() - began, "loss": task.loss(model, X_test, y_test)}

@@ -63,5 +63,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             fmean(each["took"] for table in tables for each in results[name, table[1]]) for name in CONTENDERS
         )
         rows.append(["seconds, with the refit", *(f"{seconds:.1f}" for seconds in took)])
+        late = (
+            sum(each["late"] for table in tables for each in results[name, table[1]]) for name in CONTENDERS
+        )
+        rows.append(["no result in time, so untuned", *map(str, late)])
         print(markdown_table([library, *CONTENDERS], rows), end="\n\n", flush=True)
     print(describe_environment())

@@ -1,4 +1,4 @@
-"""Chooses each family's starting points, and writes them to parsearch/spaces/starting_points.json.
+"""Chooses each family's starting points, for parsearch/spaces/starting_points.json.
 
 Evenly spread settings from the family's default space are each fitted once on a sample of every table. The
 first point has the least mean regret, and each further one lowers it most. It resumes, and uses one thread.
@@ -149,6 +149,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--seconds", type=float, default=np.inf, help="begin no family after so much CPU time"
     )
+    parser.add_argument("--write", action="store_true", help="replace the points in the package")
     options, log = parser.parse_args(arguments), ResultLog("starts")
     path = PROJECT / "parsearch" / "spaces" / "starting_points.json"
     points, rows = json.loads(path.read_text()), []
@@ -173,7 +174,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         table = np.array([record["losses"] for record in records]).T
         chosen, regrets = choose(table, POINTS)
         points[name] = [settings[at][1] for at in chosen]
-        path.write_text(json.dumps(points, indent=1) + "\n")
+        if options.write:
+            path.write_text(json.dumps(points, indent=1) + "\n")
         typical = np.log(table / table.min(axis=1, keepdims=True)).mean()
         seconds = sum(record["seconds"] for record in records)
         shown = ", ".join(f"{regret:.1%}" for regret in regrets)

@@ -206,7 +206,7 @@ def default_space(estimator: Estimator) -> dict[str, Any]:
 
 @cache
 def _stored_points() -> dict[str, list[dict[str, Any]]]:
-    """Written by ``python -m benchmarks.starts``."""
+    """Written by ``python -m benchmarks.starts --write``."""
     return json.loads(files(__package__).joinpath("starting_points.json").read_text("utf-8"))
 
 

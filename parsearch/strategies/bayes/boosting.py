@@ -19,6 +19,9 @@ _MOST_SLOWING, _LEAST_SLOWING = 7.0, 1.4
 _FINISHING_SHARE = 0.45
 # The shares of the most rounds, and of the time that is left, that a fit is planned to use.
 _OF_ROUNDS, _OF_TIME = 0.8, 0.8
+# The first fits must also wait for their workers to start.
+_OF_TIME_AT_FIRST = 0.5
+#: The proposals at which a long search finishes a new leader.
 _INTERIM = frozenset(round(12 * 1.6**step) for step in range(15))
 
 
@@ -95,7 +98,8 @@ class BoostingStrategy(BayesStrategy):
         finishing = batch.number in self._finishing
         if stopping and (finishing or self.fold_scores.counts.max() < self.fold_scores.n_folds):
             # The search needs this result, so it gets every fold, and fewer rounds if the time runs out.
-            stopping = replace(stopping, bars=(-np.inf,), seconds=_OF_TIME * self._budget.seconds_left())
+            share = _OF_TIME if finishing else _OF_TIME_AT_FIRST
+            stopping = replace(stopping, bars=(-np.inf,), seconds=share * self._budget.seconds_left())
         elif stopping:
             stopping = replace(
                 stopping, bars=self.fold_scores.bars(batch.folds, self._other_rows) or (-np.inf,)
