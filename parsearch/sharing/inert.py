@@ -38,11 +38,11 @@ def _descent(params: Params) -> tuple[str, ...]:
 
 def _logistic(params: Params) -> tuple[str, ...]:
     by_penalty = {"l1": ("l1_ratio",), "l2": ("l1_ratio",), None: ("l1_ratio", "C")}
-    shuffles = params["solver"] in ("liblinear", "sag", "saga")
+    deterministic = params["solver"] in ("lbfgs", "newton-cg", "newton-cholesky")
     return (
         "warm_start",
         *by_penalty.get(params.get("penalty", "deprecated"), ()),
-        *("random_state",) * (not shuffles),
+        *("random_state",) * deterministic,
         *("intercept_scaling",) * (params["solver"] != "liblinear"),
     )
 

@@ -5,7 +5,6 @@ import pkgutil
 import warnings
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
-from importlib.util import find_spec
 from unittest import mock
 
 import joblib
@@ -19,11 +18,13 @@ import parsearch.sharing.rules
 from tests.sharing.cases import draw, rules_of
 from tests.sharing.families import ESTIMATORS
 
+# The modules whose library may be missing, each with an estimator that has an entry if it is not.
+_OPTIONAL = {"xgboost": "XGBRegressor", "catboost": "CatBoostRegressor", "imblearn": "Pipeline"}
 #: Each estimator class that has a built-in rule, with its rules.
 RULES = [
     item
     for module in pkgutil.iter_modules(parsearch.sharing.rules.__path__)
-    if module.name not in ("xgboost", "catboost") or find_spec(module.name)
+    if module.name not in _OPTIONAL or _OPTIONAL[module.name] in ESTIMATORS
     for item in getattr(import_module(f"parsearch.sharing.rules.{module.name}"), "RULES", {}).items()
 ]
 _RULE_CLASSES = {type(rule) for _, rules in RULES for rule in rules}

@@ -7,9 +7,6 @@ passed over. One that it has and that is not listed here fails the tests.
 from dataclasses import dataclass, field
 
 import numpy as np
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import Pipeline as SamplingPipeline
-from imblearn.under_sampling import RandomUnderSampler
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, feature_selection, linear_model, naive_bayes, svm, tree
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
@@ -290,14 +287,6 @@ _WRAPPED_REGRESSORS = [
     LGBMRegressor(**_LIGHTGBM_OPTIONS["usual"]),
     linear_model.LinearRegression(),
 ]
-_SAMPLING_STEPS = [
-    [("scale", scaler), ("sample", sampler), ("model", model)]
-    for scaler, sampler in [
-        (MaxAbsScaler(), SMOTE(k_neighbors=2, random_state=0)),
-        ("passthrough", RandomUnderSampler(random_state=0)),
-    ]
-    for model in _WRAPPED_CLASSIFIERS[1:]
-]
 
 FAMILIES = [
     Family(
@@ -324,17 +313,6 @@ FAMILIES = [
         },
         {"regressor": _WRAPPED_REGRESSORS[0]},
         ({"transformer": StandardScaler()}, {"func": np.log, "inverse_func": np.exp}),
-    ),
-    Family(
-        (SamplingPipeline,),  # scikit-learn's has the same name and rule, and is drawn inside the wrappers.
-        {
-            "steps": _SAMPLING_STEPS,
-            "memory": [None],
-            "transform_input": [None],
-            "verbose": [False, False, True],
-        },
-        {"steps": _SAMPLING_STEPS[0]},
-        chances={"rare class": 0.4},
     ),
     Family((tree.DecisionTreeClassifier, tree.ExtraTreeClassifier), _TREE | _GINI, SEEDED, chances=WITH_GAPS),
     Family((tree.DecisionTreeRegressor, tree.ExtraTreeRegressor), _TREE | _SQUARES, SEEDED, (), WITH_GAPS),
@@ -718,6 +696,37 @@ else:
             (CatBoostClassifier, {"auto_class_weights": ["Balanced"], "loss_function": ["MultiClass"]}),
             (CatBoostRegressor, {"loss_function": ["RMSE", "MAE", "Poisson"]}),
         ]
+    ]
+
+try:
+    from imblearn.over_sampling import SMOTE
+    from imblearn.pipeline import Pipeline as SamplingPipeline
+    from imblearn.under_sampling import RandomUnderSampler
+except ImportError:  # It follows scikit-learn's newest release only after a while.
+    pass
+else:
+    _SAMPLING_STEPS = [
+        [("scale", scaler), ("sample", sampler), ("model", model)]
+        for scaler, sampler in [
+            (MaxAbsScaler(), SMOTE(k_neighbors=2, random_state=0)),
+            ("passthrough", RandomUnderSampler(random_state=0)),
+        ]
+        for model in _WRAPPED_CLASSIFIERS[1:]
+    ]
+    FAMILIES += [
+        Family(
+            (
+                SamplingPipeline,
+            ),  # scikit-learn's has the same name and rule, and is drawn inside the wrappers.
+            {
+                "steps": _SAMPLING_STEPS,
+                "memory": [None],
+                "transform_input": [None],
+                "verbose": [False, False, True],
+            },
+            {"steps": _SAMPLING_STEPS[0]},
+            chances={"rare class": 0.4},
+        ),
     ]
 
 #: By name, each estimator's class and family.

@@ -11,7 +11,7 @@ _MAX_CASES = 30
 
 
 def test_every_estimator_that_shares_work_has_an_entry():
-    assert {kind.__name__ for kind, _ in RULES} | set(inert._IGNORED) == set(ESTIMATORS)
+    assert {kind.__name__ for kind, _ in RULES} | set(inert._IGNORED) == {*ESTIMATORS, "Pipeline"}
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -4,8 +4,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -27,6 +25,13 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 CLASSIFIER, REGRESSOR = RandomForestClassifier(random_state=0), RandomForestRegressor(random_state=0)
 
 
+def after_smote(model):
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
+    return imblearn.pipeline.make_pipeline(
+        StandardScaler(), imblearn.over_sampling.SMOTE(random_state=0), model
+    )
+
+
 def grid_of(model, **values):
     return {path: values[name] for path in model.get_params() if (name := path.split("__")[-1]) in values}
 
@@ -40,7 +45,6 @@ def grid_of(model, **values):
         (TransformedTargetRegressor(REGRESSOR, func=np.log, inverse_func=np.exp), set(), 0),
         (TransformedTargetRegressor(make_pipeline(StandardScaler(), REGRESSOR)), {"frame"}, 0),
         (make_pipeline(StandardScaler(), OneVsRestClassifier(CLASSIFIER)), set(), 3),
-        (make_sampling_pipeline(SMOTE(random_state=0), OneVsRestClassifier(CLASSIFIER)), set(), 3),
     ],
 )
 def test_one_forest_serves_every_size(model, traits, classes):
@@ -53,8 +57,15 @@ def test_one_forest_serves_every_size(model, traits, classes):
     [(SVC(), {"C": [0.1, 1, 3]}, 0.01), (KNeighborsClassifier(), {"n_neighbors": [1, 4, 9]}, 1e-9)],
 )
 def test_rules_that_give_only_predictions(inner, values, tolerance):
-    model = make_sampling_pipeline(StandardScaler(), SMOTE(random_state=0), inner)
+    model = after_smote(inner)
     searched(model, grid_of(model, **values), make_data(set(), 450, 2, 0), "roc_auc", tolerance)
+
+
+def test_wrappers_inside_each_other():
+    model = after_smote(OneVsRestClassifier(CLASSIFIER))
+    assert (
+        searched(model, grid_of(model, n_estimators=[1, 2, 3]), make_data(set(), 90, 3, 0), None).shared == 4
+    )
 
 
 def test_each_class_has_a_kernel_of_its_own():
@@ -65,7 +76,8 @@ def test_each_class_has_a_kernel_of_its_own():
 
 def test_each_sampler_runs_once_on_a_fold():
     X, y = make_data(set(), 150, 3, 0)
-    model = make_sampling_pipeline(StandardScaler(), SMOTE(random_state=0), LogisticRegression())
+    model = after_smote(LogisticRegression())
+    SMOTE = type(model["smote"])
     grid, data = grid_of(model, k_neighbors=[2, 3], C=[0.1, 1, 10]), (X, y > 0)
     searched(model, grid, data, "neg_log_loss")
     with mock.patch.object(SMOTE, "_fit_resample", autospec=True, side_effect=SMOTE._fit_resample) as sample:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize, sparse
 from sklearn.linear_model import LogisticRegression, _logistic
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, compute_class_weight
+from sklearn.utils.extmath import squared_norm
 from sklearn.utils.multiclass import check_classification_targets
 
 from parsearch._compat.sklearn import VERSION
@@ -19,7 +20,8 @@ from parsearch.sharing.rule import Training
 from parsearch.sharing.rules.linear import ConvertedOnce
 
 #: The releases whose arithmetic this repeats to the last bit. Rounding would grow with each iteration.
-_VERSIONS = ((1, 9),)
+_VERSIONS = ((1, 9), (1, 10))
+_UNSET = "deprecated"
 
 
 class _Targets(NamedTuple):
@@ -31,10 +33,17 @@ class _Targets(NamedTuple):
 @dataclass(frozen=True)
 class LogisticSolver(ConvertedOnce):
     def applies(self, estimator: UntypedEstimator) -> bool:
-        ridge = estimator.penalty in ("l2", None) or (
-            estimator.penalty == "deprecated" and not estimator.l1_ratio
+        penalty = getattr(estimator, "penalty", _UNSET)
+        ridge = not estimator.l1_ratio if penalty == _UNSET else penalty in ("l2", None)
+        one_strength = estimator.C == _UNSET or getattr(estimator, "alpha", 1.0) == 1.0
+        primal = estimator.dual in (False, _UNSET)
+        return (
+            estimator.solver in ("lbfgs", "auto")
+            and ridge
+            and one_strength
+            and primal
+            and not estimator.verbose
         )
-        return estimator.solver == "lbfgs" and ridge and not (estimator.dual or estimator.verbose)
 
     def fit_one(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
         began, converted = perf_counter(), self.converted(spec, training)
@@ -78,7 +87,8 @@ def _solve(model: UntypedEstimator, X: Any, targets: _Targets) -> UntypedEstimat
     binary, has_intercept, transposed = len(classes) == 2, model.fit_intercept, X.T
     loss = _logistic.HalfBinomialLoss() if binary else _logistic.HalfMultinomialLoss(n_classes=len(classes))
     total = n_rows if weights is None else float(weights.sum())
-    strength = 1.0 / ((np.inf if model.penalty is None else model.C) * total)
+    C = np.inf if getattr(model, "penalty", _UNSET) is None else model.C
+    strength = model.alpha / total if C == _UNSET else 1.0 / (C * total)
     shape = (n_features + has_intercept,) if binary else (len(classes), n_features + has_intercept)
 
     def loss_and_gradient(flat: Array) -> tuple[float, Array]:
@@ -92,10 +102,8 @@ def _solve(model: UntypedEstimator, X: Any, targets: _Targets) -> UntypedEstimat
         gradient[..., :n_features] = (transposed @ by_row if binary else by_row.T @ X) + strength * slopes
         if has_intercept:
             gradient[..., -1] = by_row.sum(axis=0)
-        slopes = slopes.ravel(order="K")
-        return float(losses.sum() / total) + float(0.5 * strength * (slopes @ slopes)), gradient.ravel(
-            order="F"
-        )
+        penalty = 0.5 * strength * (slopes @ slopes if binary else squared_norm(slopes))
+        return float(losses.sum() / total) + float(penalty), gradient.ravel(order="F")
 
     options = {"maxiter": model.max_iter, "maxls": 50, "gtol": model.tol, "ftol": 64 * np.finfo(float).eps}
     result = optimize.minimize(
@@ -106,6 +114,10 @@ def _solve(model: UntypedEstimator, X: Any, targets: _Targets) -> UntypedEstimat
         [_logistic._check_optimize_result("lbfgs", result, model.max_iter, advice)], np.int32
     )
     found = np.atleast_2d(result.x.reshape(shape, order="F"))
+    if VERSION >= (1, 10):
+        model.solver_ = "lbfgs"
+        if has_intercept and not binary:
+            found[:, -1] -= found[:, -1].mean()
     model.coef_ = found[:, :n_features]
     model.intercept_ = found[:, -1] if has_intercept else np.zeros(len(found))
     model.classes_, model.n_features_in_ = classes, n_features

@@ -14,7 +14,10 @@ class WarmPath(SharingRule):
     approximate = True
 
     def applies(self, estimator: UntypedEstimator) -> bool:
-        return getattr(estimator, "solver", None) != "liblinear"  # It cannot start warm.
+        # liblinear cannot start warm, and coordinate descent may fail if it does.
+        solver = getattr(estimator, "solver", None)
+        descent = solver in ("newton-cd", "newton-cd-gram") or (solver == "auto" and estimator.l1_ratio)
+        return not (solver == "liblinear" or descent)
 
     def fit(self, variants: Sequence[UntypedEstimator], training: Training) -> Iterator[Variant]:
         def weakness(item: tuple[int, UntypedEstimator]) -> float:
