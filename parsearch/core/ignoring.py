@@ -32,20 +32,22 @@ def ignore_warnings(message: str = "", category: type[Warning] = Warning) -> Ite
     """``message`` is a regular expression for the start of the text."""
     thread = threading.get_ident() if threading.active_count() > 1 else None
     scoped: Any = _Scoped("Ignored", (Warning,), {"ignored": category, "is_open": True, "thread": thread})
-    filters: Any = warnings.filters
+    lists: list[Any] = [warnings.filters]
     warnings.filterwarnings("ignore", message, scoped)
     try:
         yield
     finally:
         scoped.is_open = False
-        for each in (filters, warnings.filters):  # Another thread may have swapped the list for a copy.
+        lists.append(warnings.filters)  # Another thread may have swapped the list for a copy.
+        for each in lists:
             with suppress(ValueError):
                 each.remove(("ignore", re.compile(message, re.I) if message else None, scoped, None, 0))
 
 
 def current_filters() -> Iterator[tuple[str, Any, type[Warning], Any, int]]:
     """``warnings.filters`` as they act in this thread, with ordinary categories."""
-    for action, message, category, module, line in list(warnings.filters):
+    filters: list[Any] = list(warnings.filters)
+    for action, message, category, module, line in filters:
         if not isinstance(category, _Scoped):
             yield action, message, category, module, line
         elif category.applies():

@@ -63,7 +63,8 @@ class Child:
                 self._context = None
                 _give_memory_back()
                 continue
-            self._answer(*received, descriptors)
+            message, settings = received
+            self._answer(message, settings, descriptors)
 
     def _answer(self, message: TaskMessage, settings: ChildSettings, descriptors: list[int]) -> None:
         report, export = self._run(message, settings, descriptors)
