@@ -13,6 +13,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from parsearch._compat.boosters import HistogramFit, lightgbm_attributes, xgboost_attributes
+from parsearch._compat.catboost import without_catboost_files
 from parsearch._compat.sklearn import count_rows
 from parsearch.core import specs
 from parsearch.core.protocols import UntypedEstimator
@@ -255,7 +256,8 @@ class CatBoostGrowth(Growth):
             self._stages.clear()
             self._asked = min(max(2 * rounds, self._FEWEST), self._ceiling)
             self._model = specs.instantiate(self._model, {self._parameter: self._asked})
-            self._model.fit(self._X, self._y, **self._params)
+            with without_catboost_files(self._model):
+                self._model.fit(self._X, self._y, **self._params)
         while self.rounds < min(rounds, self._model.tree_count_):
             self.rounds += 1
             on_round()
