@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import parsearch
+from parsearch._compat.sklearn import VERSION
 from parsearch.sharing.compiled import cache
 from parsearch.sharing.compiled.ranked import RankedTable
 from parsearch.sharing.fitting import fit_faster
@@ -129,7 +130,7 @@ MODELS = [
     ensemble.RandomForestClassifier(20, max_depth=6, oob_score=True, n_jobs=2),
     ensemble.RandomForestRegressor(4, max_samples=0.5, min_samples_leaf=3),
     ensemble.BaggingClassifier(n_estimators=20, max_features=0.4, bootstrap_features=True, oob_score=True),
-    ensemble.BaggingRegressor(DecisionTreeRegressor(min_samples_split=30), 3, max_samples=900),
+    ensemble.BaggingRegressor(DecisionTreeRegressor(min_samples_split=30), 3, max_samples=800),
 ]
 
 
@@ -213,6 +214,32 @@ def test_targets_are_not_rounded_if_an_outlier_would_make_that_coarse(compiled):
     builder = tree_builder.TreeBuilder(plain, data, target, 0)
     ours = builder.grow(plain, builder.limits(plain), None, np.random.RandomState(0), may_round=True)
     assert_same_tree(ours, plain.tree_)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"max_features": 3, "subsample": 0.8}, {"n_iter_no_change": 3}, {"min_impurity_decrease": 0.004}],
+)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_boosting_leaves_near_ties_to_scikit_learn(classes, settings, compiled):
+    # Two columns tie on the training rows, and differ on the test rows.
+    data, target = np.column_stack([X, np.r_[-X[:1400, 0], X[1400:, 1]]]), y % classes
+    model = ensemble.GradientBoostingClassifier(n_estimators=12, random_state=0, **settings)
+    options = {"cv": [np.split(np.arange(len(X)), [1400])], "scoring": "neg_log_loss", "refit": False}
+    ours = parsearch.GridSearchCV(model, {"max_depth": [2, 4]}, n_jobs=1, **options).fit(data, target)
+    theirs = model_selection.GridSearchCV(model, ours.param_grid, **options).fit(data, target)
+    assert list(ours.cv_results_["mean_test_score"]) == list(theirs.cv_results_["mean_test_score"])
+    assert not ours.work_.fallbacks
+    if VERSION >= (1, 9):  # Before, its trees have another criterion.
+        assert 0 < sum(rows > 1000 for rows in compiled) < 22 * (1 if classes == 2 else 3)
+
+
+def test_forests_share_a_bootstrap_sample_only_if_they_draw_alike():
+    grid = {"max_samples": [None, 0.5], "class_weight": [None, "balanced"], "random_state": [0, 1]}
+    search = ensemble.RandomForestClassifier(10, max_depth=3), grid | {"max_features": [1, 2]}
+    options = {"cv": 2, "scoring": "neg_log_loss", "refit": False}
+    ours = parsearch.GridSearchCV(*search, n_jobs=1, **options).fit(X[:100], y[:100])
+    assert_same_results(ours, model_selection.GridSearchCV(*search, **options).fit(X[:100], y[:100]))
 
 
 def test_a_kernel_that_differs_is_turned_off(monkeypatch, caplog):

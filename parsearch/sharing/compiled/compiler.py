@@ -23,7 +23,7 @@ RECORD = np.dtype(
     [(name, np.float64 if kind is float else np.int64) for name, kind in kernel.Task.__annotations__.items()]
 )
 # All that the code may call. LLVM ends a process that lacks a symbol.
-_C_LIBRARY = {"log", "memcpy", "memmove", "memset"}
+_C_LIBRARY = {"log", "memcpy", "memmove", "memset", "sqrt"}
 
 
 def target_machine() -> Any:

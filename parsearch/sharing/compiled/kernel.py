@@ -89,6 +89,8 @@ class Task(NamedTuple):
     min_weight_leaf: float
     min_impurity_decrease: float
     target_unit: float
+    #: Zero if the sums are exact. Otherwise a share of the sum of squares that no rounding reaches.
+    doubt: float
 
 
 class Node(NamedTuple):
@@ -96,8 +98,10 @@ class Node(NamedTuple):
     size: int
     weight: int
     amount: int
-    #: The sum of `_term` over the classes, or of the weighted squares of the targets.
+    #: The sum of `_term` over the classes.
     terms: int
+    #: The weighted sum of the squares of the targets.
+    squares: float
 
 
 class Column(NamedTuple):
@@ -113,6 +117,8 @@ class Split(NamedTuple):
     below: int
     above: int
     left_weight: int
+    #: Whether another split is nearly as good.
+    tied: bool
 
 
 def lowest_bit(word: int) -> int:
@@ -126,14 +132,14 @@ def _term(task: Task, weight: int) -> int:
 def _gather(task: Task, start: int, size: int) -> Node:
     for label in range(task.n_classes):
         task.total[label] = 0
-    node_weight = node_amount = terms = 0
+    node_weight, node_amount, terms, squares = 0, 0, 0, 0.0
     for at in range(size):
         row = task.rows[start + at]
         weight, target = task.weights[row], task.targets[row]
         task.tallies[at] = tally = 1 << 32 | weight
         if task.criterion == SQUARED_ERROR:
             amount = weight * target
-            terms += amount * target
+            squares += float(amount) * target
         else:
             amount = tally * (target & 1)
             task.labels[at] = target
@@ -146,7 +152,7 @@ def _gather(task: Task, start: int, size: int) -> Node:
     else:
         for label in range(task.n_classes):
             terms += _term(task, task.total[label])
-    return Node(start, size, node_weight, node_amount, terms)
+    return Node(start, size, node_weight, node_amount, terms, squares)
 
 
 def _impurity(task: Task, sums: Int64s, weight: int, rest: bool) -> float:
@@ -161,7 +167,7 @@ def _impurity(task: Task, sums: Int64s, weight: int, rest: bool) -> float:
     return 1.0 - result / (float(weight) * weight) if task.criterion == GINI else result
 
 
-def _variance(task: Task, squares: int, amount: int, weight: int) -> float:
+def _variance(task: Task, squares: float, amount: int, weight: int) -> float:
     mean = amount / weight
     return (squares / weight - mean * mean) * task.target_unit * task.target_unit
 
@@ -270,7 +276,9 @@ def _scan(task: Task, node: Node, feature: int, count: int, best: Split) -> Spli
     # Far more than the rounding in a score.
     margin = 8.0 * task.n_classes + 8 if task.criterion == ENTROPY else 1e-12 * node.weight
     if task.criterion == SQUARED_ERROR:
-        margin = 1e-12 * node.terms
+        margin = 1e-12 * node.squares
+    if task.doubt:  # Each target is also up to half a unit off.
+        margin = task.doubt * node.squares + 4 * math.sqrt(node.squares * node.weight)
     tally = amount = left_terms = 0
     right_terms, above = node.terms, task.found[0] >> task.class_bits
     for at in range(count):
@@ -290,11 +298,14 @@ def _scan(task: Task, node: Node, feature: int, count: int, best: Split) -> Spli
                 and min(tally >> 32, node.size - (tally >> 32)) >= task.min_samples_leaf
                 and min(left_weight, right_weight) >= task.min_weight_leaf
                 and _differ(task, feature, below, above)
-                and (score > best.score + margin or _wins_near_tie(task, node, left_weight, best))
             ):
-                best = Split(score, feature, below, above, left_weight)
-                for label in range(task.n_classes):
-                    task.best_left[label] = task.left[label]
+                tied = score <= best.score + margin
+                if tied and not _wins_near_tie(task, node, left_weight, best):
+                    best = Split(best.score, best.feature, best.below, best.above, best.left_weight, True)
+                else:
+                    best = Split(score, feature, below, above, left_weight, tied)
+                    for label in range(task.n_classes):
+                        task.best_left[label] = task.left[label]
         moved, task.cell_tallies[cell] = task.cell_tallies[cell], 0
         tally += moved
         if task.criterion == SQUARED_ERROR:
@@ -320,7 +331,7 @@ def _best_split(task: Task, node: Node, known: int, seed: int) -> tuple[Split, i
     ``features`` holds in turn the known constants that were drawn, the other known ones, those found here,
     the features not yet drawn, and those that were tried.
     """
-    best, features = Split(-math.inf, -1, 0, 0, 0), task.features
+    best, features = Split(-math.inf, -1, 0, 0, 0, False), task.features
     untried, visited, drawn, found = task.n_features, 0, 0, 0
     while untried > known + found and (visited < task.max_features or visited <= found + drawn):
         visited += 1
@@ -364,11 +375,11 @@ def _partition(task: Task, node: Node, best: Split) -> int:
 def _decrease(task: Task, node: Node, best: Split, n_left: int, impurity: float) -> float:
     left_weight, right_weight = best.left_weight, node.weight - best.left_weight
     if task.criterion == SQUARED_ERROR:
-        squares = 0
+        squares = 0.0
         for at in range(node.start, node.start + n_left):
-            squares += task.weights[task.rows[at]] * task.targets[task.rows[at]] ** 2
+            squares += task.weights[task.rows[at]] * float(task.targets[task.rows[at]]) ** 2
         left = _variance(task, squares, task.best_left[0], left_weight)
-        right = _variance(task, node.terms - squares, node.amount - task.best_left[0], right_weight)
+        right = _variance(task, node.squares - squares, node.amount - task.best_left[0], right_weight)
     else:
         left = _impurity(task, task.best_left, left_weight, False)
         right = _impurity(task, task.best_left, right_weight, True)
@@ -377,19 +388,19 @@ def _decrease(task: Task, node: Node, best: Split, n_left: int, impurity: float)
 
 
 def grow(task: Task) -> int:
-    """Write the ``nodes`` depth first. Gives ``depth << 32 | nodes``."""
+    """Write the ``nodes`` depth first. Gives ``depth << 32 | nodes``, or 0 if a choice is in ``doubt``."""
     start = size = depth = known = deepest = waiting = n_nodes = 0
     for row in range(task.n_rows):
         task.rows[size] = row
         size += task.weights[row] != 0
     for feature in range(task.n_features):
         task.features[feature] = feature
-    seed, nodes, stack = max(task.seed, 1), task.nodes, task.stack
+    seed, nodes, stack, error = max(task.seed, 1), task.nodes, task.stack, 0.0
     while True:
         node, at = _gather(task, start, size), n_nodes * (_FIELDS + task.n_classes)
         n_nodes, deepest = n_nodes + 1, max(deepest, depth)
         if task.criterion == SQUARED_ERROR:
-            impurity = _variance(task, node.terms, node.amount, node.weight)
+            impurity = _variance(task, node.squares, node.amount, node.weight)
         else:
             impurity = _impurity(task, task.total, node.weight, False)
         for field, value in enumerate(
@@ -398,14 +409,18 @@ def grow(task: Task) -> int:
             nodes[at + field] = value
         for label in range(task.n_classes):
             nodes[at + _FIELDS + label] = task.total[label] * task.target_unit / node.weight
-        large = size >= task.min_samples_split and node.weight >= 2 * task.min_weight_leaf
-        if large and depth < task.max_depth and impurity > _EPSILON:
+        error = max(error, task.doubt * node.squares * task.target_unit**2)  # The root has the most.
+        allowed = depth < task.max_depth and size >= task.min_samples_split
+        allowed = allowed and node.weight >= 2 * task.min_weight_leaf
+        if allowed and task.doubt and impurity <= _EPSILON + error / node.weight:
+            return 0
+        if allowed and impurity > _EPSILON:
             best, known, seed = _best_split(task, node, known, seed)
             n_left = _partition(task, node, best) if best.feature >= 0 else 0
-            if (
-                n_left
-                and _decrease(task, node, best, n_left, impurity) + _EPSILON >= task.min_impurity_decrease
-            ):
+            decrease = _decrease(task, node, best, n_left, impurity) + _EPSILON if n_left else -math.inf
+            if task.doubt and (best.tied or abs(decrease - task.min_impurity_decrease) <= error / nodes[6]):
+                return 0
+            if decrease >= task.min_impurity_decrease:
                 first = task.starts[task.columns[best.feature]]
                 threshold = task.values[first + best.below] / 2.0 + task.values[first + best.above] / 2.0
                 nodes[at], nodes[at + 2], nodes[at + 3] = n_nodes, best.feature, threshold

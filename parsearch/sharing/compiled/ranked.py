@@ -27,6 +27,8 @@ SAME_VALUE = np.float32(1e-7 if VERSION >= (1, 8) else 0)
 _MAX_WEIGHT = 2**26
 _MAX_CELLS = 2**24
 _MAX_NODE_VALUES = 2**27
+# For each row, far more than adding it can make a score err by, as a share of the sum of squares.
+_DOUBT = 1e-13
 _SAMPLE_SHAPE = (300, 12)
 _MAX_INT32 = np.iinfo(np.int32).max
 
@@ -104,7 +106,6 @@ class RankedTable:
             "values": np.concatenate(values, dtype=np.float32),
             "starts": np.cumsum([0, *map(len, values)], dtype=np.int64),
             "same_value": np.array([SAME_VALUE]),
-            "targets": self._targets,
         }
 
     @cached_property
@@ -117,7 +118,7 @@ class RankedTable:
         sizes = {
             np.int32: {"rows right_rows labels": n_rows + 1, "found": n_cells + 1},
             np.int64: {
-                "weights tallies amounts": n_rows,
+                "targets weights tallies amounts": n_rows,
                 "cell_tallies cell_amounts": n_cells,
                 "cell_bits word_bits": n_cells // 64 + 64,
                 "total left best_left": self._width,
@@ -135,7 +136,7 @@ class RankedTable:
         task = np.zeros((), RECORD)
         for name, array in arrays.items():
             task[name] = array.ctypes.data
-        task["n_rows"], task["target_unit"] = n_rows, self._unit
+        task["n_rows"] = n_rows
         task["n_classes"], task["class_bits"] = self._width, self._class_bits
         return task, arrays
 
@@ -146,8 +147,13 @@ class RankedTable:
         weights: Array | None,
         generator: np.random.RandomState,
         columns: Array | None = None,
+        residuals: Array | None = None,
     ) -> Nodes | None:
-        """A tree on some ``columns``, or on all. None, with nothing drawn, if its sums might not be exact."""
+        """A tree on some ``columns``, or on all. None if its sums might not be exact.
+
+        Any ``residuals`` take the place of the targets. Then only the splits are exact, and None also means
+        that rounding could decide one. The ``generator`` moves on only with a tree.
+        """
         weights = np.ones(len(self.y), np.int64) if weights is None else weights
         # Weights such as 0.5 are doubled until they are whole, which changes no rounding.
         scale = (
@@ -160,12 +166,20 @@ class RankedTable:
             return None
         if (not self.classes and weights @ self._squares >= 0.99 * 2**53) or self._n_cells > _MAX_CELLS:
             return None
+        unit, targets, doubt, state = self._unit, self._targets, 0.0, None
+        if residuals is not None:
+            largest = float(np.abs(residuals).max() * total)
+            if not 1e-100 < largest < 1e100:
+                return None
+            unit, doubt, state = 2.0 ** (math.frexp(largest)[1] - 61), _DOUBT * total, generator.get_state()
+            targets = np.rint(residuals / unit)
         try:
             task, arrays = space = self._spaces.pop()
         except IndexError:  # Each thread needs its own.
             task, arrays = space = self._new_space()
         columns = np.arange(self.X.shape[1]) if columns is None else columns
         arrays["weights"][:], arrays["columns"][: len(columns)] = weights, columns
+        arrays["targets"][:], task["target_unit"], task["doubt"] = targets, unit, doubt
         given = settings._replace(min_weight_leaf=settings.min_weight_leaf * scale)._asdict()
         given.update(criterion=criterion, n_features=len(columns), seed=generator.randint(_MAX_INT32))
         for name, value in given.items():
@@ -176,6 +190,9 @@ class RankedTable:
         depth, count = divmod(function(task.ctypes.data), 2**32)
         nodes = arrays["nodes"][:count].copy()
         self._spaces.append(space)
+        if state is not None and not count:
+            generator.set_state(state)
+            return None
         fields = dict(zip(kernel.NODE_FIELDS, nodes.T, strict=False))
         fields["weighted_n_node_samples"] /= scale
         return Nodes(fields, np.ascontiguousarray(nodes[:, np.newaxis, len(fields) :]), depth)

@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy import sparse
 from sklearn import ensemble
+from sklearn.ensemble._gb import _update_terminal_regions
 
 from parsearch._compat.sklearn import count_rows
 from parsearch.core.protocols import UntypedEstimator
@@ -12,9 +15,22 @@ from parsearch.core.records import Array
 from parsearch.core.specs import parameters, replaced
 from parsearch.sharing.rule import RunningSum, Training, per_input, stand_in
 from parsearch.sharing.rules.stages import FirstStages
+from parsearch.sharing.rules.tree_builder import TreeBuilder, suits_kernel
+
+# With fewer, most trees have a small node in which splits tie.
+_MIN_ROWS_TO_RANK = 1000
 
 
 class GradientStages(FirstStages):
+    fits_faster = True
+
+    def fit_longest(self, spec: UntypedEstimator, training: Training) -> tuple[UntypedEstimator, float]:
+        # A regressor keeps the means that its trees found, whose rounding only scikit-learn's builder has.
+        classifies = isinstance(spec, ensemble.GradientBoostingClassifier)
+        if not (classifies and training.outputs_only) or count_rows(training.X) < _MIN_ROWS_TO_RANK:
+            return training.fit(spec)
+        return training.fit(spec, methods={"_fit_stage": partial(_fit_stage, [])})
+
     def shortener(self, fitted: UntypedEstimator, training: Training) -> Callable[[int], UntypedEstimator]:
         def shorten(size: int) -> UntypedEstimator:
             names = ("estimators_", "train_score_", "oob_improvement_", "oob_scores_")
@@ -65,6 +81,35 @@ class HistogramStages(FirstStages):
             return stand_in(model, _raw_predict=lambda X: raw.of(X, size)) if training.outputs_only else model
 
         return shorten
+
+
+def _fit_stage(
+    builders: list[TreeBuilder],
+    model: UntypedEstimator,
+    stage: int,
+    X: Any,
+    y: Array,
+    raw: Array,
+    weights: Array,
+    in_bag: Array,
+    generator: np.random.RandomState,
+    **layouts: Any,
+) -> Array:
+    """A classifier's stage, with trees from our builder. scikit-learn sets the values of their leaves."""
+    first = model.estimators_[0, 0]
+    if first is None or sparse.issparse(X) or not suits_kernel(first) or first.ccp_alpha:
+        return super(type(model), model)._fit_stage(stage, X, y, raw, weights, in_bag, generator, **layouts)
+    if not builders:
+        builders.append(TreeBuilder(first, X, y, 0))
+    builder, loss = builders[0], model._loss
+    residuals = -loss.gradient(y, raw).reshape(len(y), -1)
+    weights = weights * in_bag if model.subsample < 1 else weights
+    for k, own in enumerate(residuals.T):
+        tree = builder.grow(first, builder.limits(first), weights, generator, residuals=own)
+        model.estimators_[stage, k] = replaced(first, tree_=tree)
+        target = (y == k).astype(np.float64) if loss.is_multiclass else y
+        _update_terminal_regions(loss, tree, X, target, own, raw, weights, in_bag, model.learning_rate, k)
+    return raw
 
 
 def _bin_once(

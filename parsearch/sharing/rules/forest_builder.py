@@ -77,6 +77,15 @@ class FittedTree:
         return np.maximum.accumulate(reached * np.arange(len(reached)))[leaves]
 
 
+class _Bags:
+    """The bootstrap samples of a forest's first trees, as counts. Drawing one can cost more than its tree."""
+
+    nbytes = 2**22
+
+    def __init__(self) -> None:
+        self.counts: dict[int, Array] = {}
+
+
 def _kind(spec: UntypedEstimator, training: Training) -> str:
     """What chooses the builder's path: each parameter, but of a number just its type and if it is zero."""
     choices = {
@@ -124,6 +133,7 @@ class ForestBuilder:
         ``may_round`` is as for `TreeBuilder.grow`.
         """
         self.forest = hasattr(spec, "n_estimators")
+        seeded = isinstance(spec.random_state, Integral)
         state = np.random.randint(MAX_INT32) if spec.random_state is None else spec.random_state
         smallest = (
             {"n_estimators": 1, "oob_score": False, "n_jobs": None, "verbose": 0} if self.forest else {}
@@ -142,6 +152,10 @@ class ForestBuilder:
         self._seeds: list[Any] = [] if self.forest else [state]
         self._known: dict[int, list[FittedTree]] = {}
         self._bytes = 0
+        self._bags = _Bags()
+        if self.forest and seeded:
+            drawn = training.describe([state, spec.max_samples, getattr(spec, "class_weight", None)])
+            self._bags = training.remember(("bags", drawn), _Bags)
 
     def usable(self) -> bool:
         """Whether this builder reproduces the template's tree. If not, whole fits must be used."""
@@ -207,9 +221,14 @@ class ForestBuilder:
 
     def _bag(self, index: int, generator: np.random.RandomState) -> Array:
         """How often each row is in a tree's bootstrap sample."""
+        if (known := self._bags.counts.get(index)) is not None:
+            return known.astype(np.intp)
         generator.seed(self._seeds[index])
         sampler = replaced(self.template, estimators_=[SimpleNamespace(random_state=generator)])
-        return np.bincount(sampler.estimators_samples_[0], minlength=self.template._n_samples)
+        counts = np.bincount(sampler.estimators_samples_[0], minlength=self.template._n_samples)
+        if (index + 1) * len(counts) <= _Bags.nbytes and counts.max() < 128:
+            self._bags.counts[index] = counts.astype(np.int8)
+        return counts
 
     def min_trees_for_out_of_bag(self, most: int) -> int:
         """How many trees it takes to leave each row out of some bag, or one more than ``most``."""

@@ -18,7 +18,7 @@ from parsearch._compat.sklearn import VERSION
 from parsearch.core.protocols import UntypedEstimator
 from parsearch.core.records import Array
 from parsearch.core.sizes import size_of
-from parsearch.sharing.compiled.cache import KERNEL
+from parsearch.sharing.compiled.cache import KERNEL, Grow
 from parsearch.sharing.compiled.ranked import CRITERIA, Nodes, RankedTable, Settings, exact_unit
 
 logger = logging.getLogger("parsearch")
@@ -31,6 +31,8 @@ _MAX_SPARSE_SIZE = 2**23
 _MAX_ZEROS_PER_VALUE = 12
 # Rounding may move a target by at most this share of the usual distance from the median.
 _MAX_ROUNDING = 1e-4
+# Trees on residuals that may be lost to near ties before the kernel is spared. A success makes up for four.
+_PATIENCE = 10
 
 
 class Limits(NamedTuple):
@@ -62,6 +64,7 @@ class TreeBuilder:
         self._y = np.ascontiguousarray(np.unique(y, return_inverse=True)[1] if classes else y, np.float64)
         self._table = RankedTable(self.X, self._y, classes) if self._can_rank() else None
         self._checked: set[str] = set()
+        self._patience = _PATIENCE
         self.nbytes = 3 * size_of(self.X) + 4 * math.prod(self.X.shape) * (self._table is not None)
 
     def _can_rank(self) -> bool:
@@ -97,10 +100,12 @@ class TreeBuilder:
         *,
         columns: Array | None = None,
         may_round: bool = False,
+        residuals: Array | None = None,
     ) -> Any:
         """The unpruned ``tree_`` that ``member`` would have on some ``columns``, or on all.
 
         With ``may_round``, splits may be chosen by rounded targets. The values are those of the true ones.
+        Any ``residuals`` take the place of the targets, and values and impurities then agree to rounding.
         """
         total = len(self._y) if weights is None else weights.sum()
         settings = Settings(
@@ -116,11 +121,13 @@ class TreeBuilder:
         table, width = rounded or self._table, member.n_features_in_
         no_categories = [np.full(width, -1, dtype=np.intp)] if VERSION >= (1, 10) else []
         tree = internals.Tree(width, np.array([self._classes or 1], dtype=np.intp), 1, *no_categories)
-        nodes = None
-        if table is not None and table.usable and suits_kernel(member) and limits.rows <= len(self._y):
-            nodes = self._grow_compiled(table, settings, weights, generator, columns)
+        nodes, suits = None, suits_kernel(member) and limits.rows <= len(self._y) and self._patience > 0
+        if suits and table is not None and table.usable and (function := self._kernel(table, settings)):
+            nodes = table.grow(function, settings, weights, generator, columns, residuals)
+            if residuals is not None:
+                self._patience = min(self._patience + (-1 if nodes is None else 4), 2 * _PATIENCE)
         if nodes is None:
-            y = self._y if rounded is None else rounded.y
+            y = residuals if residuals is not None else self._y if rounded is None else rounded.y
             self._grow_plainly(tree, member, settings, y, weights, generator, columns)
         else:
             _fill(tree, nodes)
@@ -128,14 +135,8 @@ class TreeBuilder:
             self._add_to_values(tree, self._y - rounded.y, weights)
         return tree
 
-    def _grow_compiled(
-        self,
-        table: RankedTable,
-        settings: Settings,
-        weights: Array | None,
-        generator: np.random.RandomState,
-        columns: Array | None,
-    ) -> Nodes | None:
+    def _kernel(self, table: RankedTable, settings: Settings) -> Grow | None:
+        """The compiled function, if it is at hand and reproduces a plain fit on some of these rows."""
         levels = min(settings.max_depth, math.log2(len(self._y)))
         function = KERNEL.get(_SECONDS_PER_VALUE * len(self._y) * settings.max_features * levels)
         if function is None:
@@ -146,7 +147,7 @@ class TreeBuilder:
                 KERNEL.turn_off()
                 return None
             self._checked.add(settings.criterion)
-        return table.grow(function, settings, weights, generator, columns)
+        return function
 
     def _grow_plainly(
         self,
@@ -177,7 +178,7 @@ class TreeBuilder:
                 *stops, member.max_leaf_nodes, member.min_impurity_decrease
             )
         weights = None if weights is None else weights.astype(np.float64, copy=False)
-        builder.build(tree, X, y[:, np.newaxis], weights, missing)
+        builder.build(tree, X, np.ascontiguousarray(y[:, np.newaxis]), weights, missing)
 
     @cached_property
     def _by_row(self) -> Any:
