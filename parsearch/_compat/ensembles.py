@@ -10,6 +10,8 @@ from sklearn.utils.validation import validate_data
 
 #: The attribute in which bagging keeps a seed for each member.
 SEEDS = "_seeds"
+#: What callers of `forest_out_of_bag` should ignore.
+WARM_START_WARNINGS = "Warm-start fitting|class_weight presets|A column-vector y"
 
 
 def member_template(model: Any) -> Any:

@@ -11,7 +11,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from parsearch._compat.ensembles import bagging_out_of_bag, forest_out_of_bag
+from parsearch._compat.ensembles import WARM_START_WARNINGS, bagging_out_of_bag, forest_out_of_bag
 from parsearch._compat.estimators import validate_params
 from parsearch.core import specs
 from parsearch.core.ignoring import ignore_warnings
@@ -178,7 +178,7 @@ def _out_of_bag(
     if part is not None:  # On a worker, X may be the cluster's own copy.
         X = protect_from_writes(X, read_only=False)
     if not hasattr(model, "bootstrap_features"):
-        with ignore_warnings("Warm-start fitting|class_weight presets|A column-vector y"):
+        with ignore_warnings(WARM_START_WARNINGS):
             return forest_out_of_bag(model, X, y, params)
     if hasattr(model, "_plain"):
         model, X = model._as_plain(X, adapt_members=True)

@@ -41,7 +41,7 @@ def fit_faster(
                     return estimator
         elif not has_callbacks(estimator):
             pipeline = ending_in(estimator, _FasterStep(model, cores)).fit(X, y, **params)
-            vars(estimator).update(vars(ending_in(pipeline, model)))
+            estimator.__dict__.update(vars(ending_in(pipeline, model)))
             return estimator
     return fit_plainly(estimator, X, y, params, cores)
 

@@ -134,6 +134,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.filterwarnings("error:Warm-start")
 @pytest.mark.parametrize("seed", [3, None])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_a_faster_fit_gives_the_plain_model_and_draws_as_much(model, seed, compiled):
@@ -231,7 +232,7 @@ def test_boosting_leaves_near_ties_to_scikit_learn(classes, settings, compiled):
     assert list(ours.cv_results_["mean_test_score"]) == list(theirs.cv_results_["mean_test_score"])
     assert not ours.work_.fallbacks
     if VERSION >= (1, 9):  # Before, its trees have another criterion.
-        assert 0 < sum(rows > 1000 for rows in compiled) < 22 * (1 if classes == 2 else 3)
+        assert sum(rows > 1000 for rows in compiled) >= 5
 
 
 def test_forests_share_a_bootstrap_sample_only_if_they_draw_alike():

@@ -11,7 +11,7 @@ from parsearch.sharing.compiled import kernel
 
 #: The name of the compiled function. It takes the address of one `RECORD`.
 ENTRY = "parsearch_grow"
-_DTYPES = {
+_DTYPES: dict[object, Any] = {
     kernel.Bytes: np.uint8,
     kernel.Int32s: np.int32,
     kernel.Int64s: np.int64,
@@ -62,7 +62,7 @@ def _compile_function() -> Any:
     import numba
     from numba import extending, types
 
-    options = {
+    options: dict[str, Any] = {
         "error_model": "numpy",
         "no_cpython_wrapper": True,
         "no_cfunc_wrapper": True,

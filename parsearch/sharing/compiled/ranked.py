@@ -76,6 +76,7 @@ class RankedTable:
         self.X, self.y, self.classes = X, y, classes
         self._width = classes or 1
         self._class_bits = (self._width - 1).bit_length()
+        self._targets: Array
         self._unit, self._targets = (1.0, y.astype(np.int64)) if classes else _in_whole_units(y)
         self._squares = np.square(self._targets[: 0 if classes else None], dtype=np.float64)
         #: Whether the kernel can take these targets.

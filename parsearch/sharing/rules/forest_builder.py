@@ -251,7 +251,7 @@ class ForestBuilder:
             # From scikit-learn 1.9 the weights decide the draw. Before, they multiply its counts.
             weights = counts if weights is None or VERSION >= (1, 9) else weights * counts
         if isinstance(seed, Integral):
-            generator.seed(seed)
+            generator.seed(int(seed))
         else:
             generator.set_state(seed.get_state())
         tree = self._builder.grow(self.member, limits, weights, generator, may_round=may_round)

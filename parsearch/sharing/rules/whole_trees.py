@@ -10,7 +10,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
-from parsearch._compat.ensembles import bagging_out_of_bag, forest_out_of_bag
+from parsearch._compat.ensembles import WARM_START_WARNINGS, bagging_out_of_bag, forest_out_of_bag
 from parsearch._compat.estimators import has_callbacks, validate_params
 from parsearch._compat.sklearn import count_rows, slice_parameters, take
 from parsearch.core.ignoring import ignore_warnings
@@ -68,7 +68,7 @@ def fit_trees(
     if fitted is None:
         return False
     generator.randint(MAX_INT32, size=getattr(model, "n_estimators", 1))  # It moves on, as in scikit-learn.
-    vars(model).update({name: value for name, value in vars(fitted).items() if name not in vars(model)})
+    model.__dict__.update({name: value for name, value in vars(fitted).items() if name not in vars(model)})
     return True
 
 
@@ -78,7 +78,7 @@ def _is_bagging(model: UntypedEstimator) -> bool:
 
 def _is_covered(model: UntypedEstimator, X: Any, y: Any) -> bool:
     fitted = any(name.endswith("_") for name in vars(model))
-    if fitted or has_callbacks(model) or getattr(model, "verbose", 0) or getattr(model, "warm_start", False):
+    if fitted or has_callbacks(model) or any(vars(model).get(name) for name in ("verbose", "warm_start")):
         return False
     return bags_trees(model, X, y) if _is_bagging(model) else suits_kernel(model) and repays(model, X, y)
 
@@ -87,7 +87,7 @@ def _fit(spec: UntypedEstimator, rows: Any) -> UntypedEstimator | None:
     if _is_bagging(spec):
         bagging = fit_bagged_trees(spec, rows)
         if bagging is not None and spec.oob_score:
-            vars(bagging).update(bagging_out_of_bag(bagging, rows.X, rows.y))
+            return replaced(bagging, **bagging_out_of_bag(bagging, rows.X, rows.y))
         return bagging
     builder = ForestBuilder(spec, rows)
     if not builder.usable():
@@ -95,7 +95,8 @@ def _fit(spec: UntypedEstimator, rows: Any) -> UntypedEstimator | None:
     grown = builder.trees(builder.limits(spec), getattr(spec, "n_estimators", 1))
     fitted = builder.model(spec, [pruned(builder.member, each.tree, spec.ccp_alpha) for each in grown])
     if getattr(spec, "oob_score", False):
-        vars(fitted).update(forest_out_of_bag(fitted, rows.X, rows.y, rows.params))
+        with ignore_warnings(WARM_START_WARNINGS):
+            return replaced(fitted, **forest_out_of_bag(fitted, rows.X, rows.y, rows.params))
     return fitted
 
 
