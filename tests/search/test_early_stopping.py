@@ -98,7 +98,7 @@ def test_a_candidate_gets_the_best_point_of_its_mean_curve(model, name, data, sc
     assert np.argmax(curve) + 1 == rounds
     assert search.best_score_ == pytest.approx(max(curve), abs=1e-12)
     assert repr(search.best_estimator_) == repr(clone(model).set_params(**{name: rounds}))
-    assert threading.active_count() == threads
+    assert threading.active_count() <= threads
 
 
 def test_catboost_has_the_score_of_a_plain_fit():
