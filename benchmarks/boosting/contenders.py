@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from benchmarks.common.datasets import public_table
 from benchmarks.common.harness import Record, cores
 
-MOST_ROUNDS, PATIENCE = 2000, 50
+MAX_ROUNDS, PATIENCE = 2000, 50
 _RATE = {"learning_rate": (0.01, 0.3, "log-uniform")}
 _SHARED = {
     "colsample_bytree": (0.4, 1.0, "uniform"),
@@ -68,7 +68,7 @@ def _stopped_fit(
     task: Task, params: dict[str, Any], train: np.ndarray, test: np.ndarray
 ) -> tuple[float, int]:
     """One fold's loss and rounds, with the library's own early stopping."""
-    model, watched = task.model(n_estimators=MOST_ROUNDS, n_jobs=1, **params), [(task.X[test], task.y[test])]
+    model, watched = task.model(n_estimators=MAX_ROUNDS, n_jobs=1, **params), [(task.X[test], task.y[test])]
     if task.library == "lightgbm":
         stop = import_module("lightgbm").early_stopping(PATIENCE, verbose=False)
         rounds = model.fit(task.X[train], task.y[train], eval_set=watched, callbacks=[stop]).best_iteration_
@@ -157,7 +157,7 @@ CONTENDERS: dict[str, Callable[[Task], Any]] = {
     "FLAML": flaml,
     "no space": lambda task: _ours(task, None),
     "Optuna's space": lambda task: _ours(
-        task, {**PEER_SPACES[task.library], "n_estimators": (1, MOST_ROUNDS, "log-uniform")}
+        task, {**PEER_SPACES[task.library], "n_estimators": (1, MAX_ROUNDS, "log-uniform")}
     ),
 }
 

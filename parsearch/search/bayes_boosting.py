@@ -19,7 +19,7 @@ from parsearch.spaces.space import Space
 _EXPLORING_RATE = 0.15
 # With a lower product of rate and most rounds, the rounds run out first, and the rate has to be searched.
 _LEAST_ROOM = 40
-_FEWEST_PROPOSALS_FOR_STAGES = 10
+_MIN_PROPOSALS_FOR_STAGES = 10
 
 
 class BoosterSpaces:
@@ -64,12 +64,7 @@ class BoosterSpaces:
         axes = dict(zip(space.names, space.axes, strict=True))
         others = {space.names[at] for at in space.varying} - {first.rounds_name, first.rate_name}
         axis = axes.get(first.rate_name)
-        if (
-            others
-            and proposals >= _FEWEST_PROPOSALS_FOR_STAGES
-            and isinstance(axis, Numbers)
-            and not axis.size
-        ):
+        if others and proposals >= _MIN_PROPOSALS_FOR_STAGES and isinstance(axis, Numbers) and not axis.size:
             rate = min(_EXPLORING_RATE, axis.value(1))
             if rate >= 2 * axis.low and rate * allowed[-1] >= _LEAST_ROOM:
                 values[first.rate_name] = rate

@@ -109,7 +109,7 @@ def test_the_search_fits_samples_and_the_winner_every_training_row(here):
 
 def test_the_last_fit_of_a_default_run_is_bounded_too(here, monkeypatch):
     monkeypatch.setattr("parsearch.cli.tuning.searching._BOOSTED_CELLS", 300)
-    monkeypatch.setattr("parsearch.cli.tuning.searching._FEWEST_ROWS", 50)
+    monkeypatch.setattr("parsearch.cli.tuning.searching._MIN_ROWS", 50)
     summary = run("small.csv", "-t", "spend", "--n-iter", 1)
     assert (summary["best_model"], summary["trained_on_rows"]) == ("boosting", 100)
     assert any("fitted on 100 of the rows" in note for note in summary["notes"])

@@ -6,7 +6,7 @@ from parsearch.automl.splitting import Folds
 from parsearch.automl.trials.quick_model import QuickModel
 from parsearch.tables.errors import listing, quoted
 
-_MOST_TRIED = 3
+_MAX_TRIED = 3
 #: Shares of the target's variance that one column leaves unexplained: next to none, and little.
 _OF_CLASSES, _OF_NUMBERS = (0.04, 0.25), (0.01, 0.07)
 #: A column that leaves little is named only if all the others together leave this many times as much.
@@ -16,7 +16,7 @@ _LEAD = 2.5
 def name_giveaways(model: QuickModel, ranking: Sequence[str], folds: Folds, notes: list[str]) -> None:
     """Try the leading columns alone, and note the score without those that nearly suffice."""
     next_to_none, little = _OF_NUMBERS if model.metric == "r2" else _OF_CLASSES
-    alone = {name: model.trial(folds, [name]) for name in ranking[:_MOST_TRIED]}
+    alone = {name: model.trial(folds, [name]) for name in ranking[:_MAX_TRIED]}
     left = {name: trial.losses().mean() for name, trial in alone.items()}
     strong = [name for name in alone if left[name] <= little]
     if not strong:

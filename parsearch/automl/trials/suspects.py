@@ -20,7 +20,7 @@ _MIN_SORTED_TIMES = 12
 _MIN_TIMES = 6
 _MIN_GROUPS = 8
 _MANY_GROUPS = 25
-_MOST_TRIED = 3
+_MAX_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def find_times(table: Table, target: str) -> list[Suspect]:
         by_time(times.fillna(times.min()), times.name in table.columns)
         for times in dates or years
         if times.count() >= len(times) / 2 and times.nunique() >= _MIN_TIMES
-    ][:_MOST_TRIED]
+    ][:_MAX_TRIED]
 
 
 def _dates(table: Table) -> Iterator[pd.Series]:
@@ -121,7 +121,7 @@ def find_subjects(table: Table, y: pd.Series, classifying: bool) -> list[Suspect
             found.append(
                 (likeness + likely, replace(suspect, likely=likely, may_be_category=not (likely or many)))
             )
-    return [suspect for _, suspect in sorted(found, key=lambda entry: -entry[0])[:_MOST_TRIED]]
+    return [suspect for _, suspect in sorted(found, key=lambda entry: -entry[0])[:_MAX_TRIED]]
 
 
 def _has_attribute(table: Table, rows: pd.Index, name: str, codes: Rows) -> bool:

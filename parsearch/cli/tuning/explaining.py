@@ -15,7 +15,7 @@ MAX_COLUMNS = 100
 
 #: How many shuffled rows the model predicts, over all columns. Text takes longer to prepare.
 _PREDICTED_ROWS, _PREDICTED_TEXTS = 40_000, 10_000
-_FEWEST_ROWS, _MOST_ROWS, _MOST_REPEATS = 200, 4000, 5
+_MIN_ROWS, _MAX_ROWS, _MAX_REPEATS = 200, 4000, 5
 _LISTED = 5
 
 
@@ -40,8 +40,8 @@ def permutation_importance(model: Pipeline, problem: Problem) -> list[Importance
     names, random = problem.ranking[:MAX_COLUMNS], np.random.default_rng(problem.seed)
     texts = any(column.type == "text" for column in problem.features)
     each = (_PREDICTED_TEXTS if texts else _PREDICTED_ROWS) // len(names)
-    rows = random.permutation(problem.split.holdout)[: np.clip(each, _FEWEST_ROWS, _MOST_ROWS)]
-    repeats = int(np.clip(each // len(rows), 1, _MOST_REPEATS))
+    rows = random.permutation(problem.split.holdout)[: np.clip(each, _MIN_ROWS, _MAX_ROWS)]
+    repeats = int(np.clip(each // len(rows), 1, _MAX_REPEATS))
     scorer, X = RowScorer(model, problem, rows), problem.X.iloc[rows]
     # One call predicts all the shuffles of a column, since a call costs more than its rows do.
     stacked = pd.concat([X] * repeats, ignore_index=True)

@@ -27,7 +27,7 @@ from parsearch.spaces.sampling import Dimensions, count_points
 from parsearch.tables.errors import InputError, counted
 
 #: A fit of the search gets this many numbers, counted once for each class, within these limits on its rows.
-_SEARCH_CELLS, _FEWEST_ROWS, _MOST_ROWS = 3_000_000, 20_000, 100_000
+_SEARCH_CELLS, _MIN_ROWS, _MAX_ROWS = 3_000_000, 20_000, 100_000
 #: The same for the last fit of a default run that boosting wins. The other winners are quick on any table.
 _BOOSTED_CELLS = 120_000_000
 
@@ -89,7 +89,7 @@ class Plan:
         problem, train = self.problem, self.problem.split.train
         if model != "boosting" or self.settings.models or self.settings.search_rows:
             return train
-        most = max(_BOOSTED_CELLS // _cells_per_row(problem), _FEWEST_ROWS)
+        most = max(_BOOSTED_CELLS // _cells_per_row(problem), _MIN_ROWS)
         return sampled(train, problem.y if problem.classifying else None, most, problem.seed)
 
     def fit(self, search: Any) -> None:
@@ -141,7 +141,7 @@ def _as_searched(problem: Problem, families: Sequence[Family], settings: RunSett
     most = settings.search_rows
     if most is None:
         cells = 0 if names_of(problem.features, "text") else _SEARCH_CELLS
-        most = int(np.clip(cells // _cells_per_row(problem), _FEWEST_ROWS, _MOST_ROWS))
+        most = int(np.clip(cells // _cells_per_row(problem), _MIN_ROWS, _MAX_ROWS))
     labels = problem.y if problem.classifying else None
     problem = replace(problem, split=thinned(problem.split, labels, most, settings.seed))
     if not any(needs_numbered_classes(family.estimator) for family in families):

@@ -14,7 +14,7 @@ from parsearch.strategies.racing.fold_scores import Estimates
 from parsearch.strategies.racing.race import CandidateBatch
 
 # By how much a leader's rate is divided. Its rounds and its cost grow by as much.
-_MOST_SLOWING, _LEAST_SLOWING = 7.0, 1.4
+_MAX_SLOWING, _LEAST_SLOWING = 7.0, 1.4
 #: The most of a time budget that is kept for finishing.
 _FINISHING_SHARE = 0.45
 # The shares of the most rounds, and of the time that is left, that a fit is planned to use.
@@ -156,7 +156,7 @@ class BoostingStrategy(BayesStrategy):
         budget, space = self._budget, self._spaces[self.trials[number].space]
         most, rate = (space.axes[at].value(to) for at, to in space.pinned.items())
         lowest = space.axes[list(space.pinned)[1]].value(0)
-        wanted = min(_MOST_SLOWING, _OF_ROUNDS * most / explored.rounds, rate / max(lowest, 1e-9))
+        wanted = min(_MAX_SLOWING, _OF_ROUNDS * most / explored.rounds, rate / max(lowest, 1e-9))
         due = proposals_left <= min(max(budget.proposals // 12, 2), 4)
         # A long search may be interrupted, so it also finishes each new leader now and then.
         means, left = self.fold_scores.estimates().means, budget.seconds_left()
