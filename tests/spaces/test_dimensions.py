@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from parsearch import BayesSearchCV, Integer, RandomizedSearchCV, Real
+from parsearch.search.bayes_boosting import BoosterSpaces
 from tests.strategies.test_bayes import Bowl, bowl
 
 X, y = load_iris(return_X_y=True)
@@ -51,7 +52,8 @@ def test_a_bad_step_is_refused(kind, step):
 
 def test_a_parameter_without_effect_is_in_no_distance():
     space = {"svc__kernel": ["linear", "rbf"], "svc__gamma": Real(1e-3, 1, log=True), "svc__C": (0.1, 10.0)}
-    (space,), _ = BayesSearchCV(make_pipeline(StandardScaler(), SVC()), space)._proposer(0)
+    search = BayesSearchCV(make_pipeline(StandardScaler(), SVC()), space)
+    (space,), _ = search._proposer(0, BoosterSpaces(search.estimator, search.early_stopping, search.refit))
     points = space.effective(
         np.array([[0.3, gamma, kernel] for kernel in (0.25, 0.75) for gamma in (0.1, 0.9)])
     )
