@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from parsearch._compat.sklearn import count_rows, take
 from parsearch.core.protocols import Estimator
 from parsearch.core.records import Array, Request, ReturnOptions
+from parsearch.metrics.deciding_metric import FUNCTION_VALUE
 from parsearch.planning.job import FunctionJob, Job
 from parsearch.runtime.function_session import FunctionSession
 from parsearch.runtime.inputs import splittable
@@ -70,7 +71,7 @@ def permutation_test_score(
         session.work.asked += len(calls)
         strategy = Exhaustive(Request(list(map(session.add_candidate, calls)), session.fold_ids), keep=True)
         session.run(strategy)
-    scores = np.array([outcome.scores["score"] for outcome in strategy.outcomes])
+    scores = np.array([outcome.scores[FUNCTION_VALUE] for outcome in strategy.outcomes])
     return scores[0], scores[1:], (np.sum(scores[1:] >= scores[0]) + 1) / (n_permutations + 1)
 
 

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 
 from click.testing import CliRunner
 from sklearn.datasets import load_iris
@@ -20,13 +21,15 @@ def search(journal, depths):
 def test_it_follows_a_journal_that_another_process_writes_until_ctrl_c(tmp_path):
     search(journal := tmp_path / "search.db", [1])
     command = [sys.executable, "-m", "parsearch", "watch", journal]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=interruptible) as watcher:
         try:
             assert any("max_depth=1" in line for line in watcher.stdout)
             search(journal, [1, 2])
             assert any(line.split()[:3] == ["1", "0.9333", "5/5"] for line in watcher.stdout)
         finally:
             watcher.send_signal(signal.SIGINT)
+            watcher.stdout.read()  # It may still be printing, so the pipe must stay open.
     assert watcher.returncode == 0
 
 

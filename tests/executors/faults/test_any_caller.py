@@ -9,10 +9,14 @@ import warnings
 from textwrap import dedent
 
 import pytest
+from sklearn import model_selection
+from sklearn.datasets import load_iris
+from sklearn.naive_bayes import GaussianNB
 
+from parsearch import cross_val_score
 from parsearch.core.ignoring import ignore_warnings
 from parsearch.search.run import SearchRun
-from tests.executors.faults.doubles import Troubled, X, assert_undisturbed, unfitted, y
+from tests.executors.faults.doubles import Troubled, X, unfitted, y
 
 
 def output(tmp_path, code):
@@ -167,10 +171,13 @@ def test_a_search_changes_nothing_global_and_a_short_one_does_not_wait_for_dask(
 
 
 def test_a_timeout_works_inside_a_dask_task(client):
-    def search():
-        return unfitted(Troubled(), fit_timeout=60).fit(X, y)
+    data = load_iris(return_X_y=True)
 
-    assert_undisturbed(client.submit(search).result())
+    def search():
+        return cross_val_score(GaussianNB(), *data, fit_timeout=60)
+
+    expected = model_selection.cross_val_score(GaussianNB(), *data)
+    assert list(client.submit(search).result()) == list(expected)
 
 
 def test_a_library_that_loads_with_the_estimator_gets_the_thread_limit(tmp_path):
