@@ -108,6 +108,12 @@ def test_a_training_row_is_at_no_distance_from_itself():
     np.testing.assert_array_equal(ours["mean_train_score"], theirs["mean_train_score"])
 
 
+def test_neighbours_in_a_tree_whose_distance_is_no_metric():
+    model = KNeighborsClassifier(algorithm="ball_tree", leaf_size=2, metric="braycurtis")
+    work = searched(model, {"n_neighbors": [2, 4]}, make_data(set(), 450, 2, 0), "neg_log_loss")
+    assert not work.shared
+
+
 def test_neighbours_whose_only_ties_are_among_empty_sparse_rows():
     X, y = make_data(set(), 200, 0, seed=0)
     X[::4] = 0

@@ -5,6 +5,8 @@ from typing import Any
 
 import dask
 from distributed import Client, default_client, get_worker
+from distributed.comm import parse_address
+from distributed.comm.registry import get_backend
 
 from parsearch._compat.dask import is_from_before_fork, restart_offload_thread
 
@@ -24,6 +26,12 @@ def ambient_cluster() -> Any:
     return dask.config.get("scheduler-address", None)
 
 
+def require_known_scheme(target: object) -> None:
+    """A ``Client`` that fails on the scheme of its address can hang as it closes."""
+    if isinstance(target, str):
+        get_backend(parse_address(target)[0])
+
+
 def connect(target: Any) -> tuple[Client, bool]:
     """A client for a client, cluster or address, and whether it is ours to close."""
     restart_offload_thread()
@@ -39,6 +47,7 @@ def connect(target: Any) -> tuple[Client, bool]:
     if not isinstance(getattr(target, "scheduler_address", target), str):
         raise TypeError(f"client must be a Dask Client, a cluster or a scheduler address, not {target!r}.")
     try:
+        require_known_scheme(target)
         return Client(target, set_as_default=False, timeout=_CONNECT_SECONDS, **options), True
     except (OSError, ValueError, RuntimeError) as error:
         address = getattr(target, "scheduler_address", target)

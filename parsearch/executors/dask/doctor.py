@@ -13,7 +13,7 @@ from dask.utils import format_bytes
 from distributed import Client
 from distributed.versions import VersionMismatchWarning
 
-from parsearch.executors.dask.connect import ambient_cluster
+from parsearch.executors.dask.connect import ambient_cluster, require_known_scheme
 from parsearch.executors.dask.worker import versions
 from parsearch.executors.machine import core_count, memory_bytes
 
@@ -44,6 +44,7 @@ def examine(address: str | None, timeout: float, fit: Callable[[Client | None], 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", VersionMismatchWarning)  # There is a finding for that.
+            require_known_scheme(address)
             client = Client(address, set_as_default=False, timeout=timeout)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         yield Finding(

@@ -19,6 +19,7 @@ from parsearch.sharing.rule import Declined, SharingRule, Training, Variant, by_
 
 # Looking a little further shows where most runs of tied distances end.
 _LOOK_AHEAD = 3
+_TRUE_METRICS = ("euclidean", "l2", "manhattan", "l1", "cityblock", "chebyshev", "infinity", "minkowski", "p")
 
 
 class OneQuery(SharingRule):
@@ -43,6 +44,8 @@ class OneQuery(SharingRule):
         fitted, seconds = training.fit(
             replaced(served[-1][1], n_neighbors=served[-1][1].n_neighbors + _LOOK_AHEAD)
         )
+        if fitted._fit_method != "brute" and fitted.effective_metric_ not in _TRUE_METRICS:
+            return  # Without the triangle inequality a tree misses neighbours, and which ones depends on k.
         queries = per_input(partial(_Query, fitted))
         votes = hasattr(fitted, "classes_")
         for position, variant in served:
