@@ -99,6 +99,8 @@ def draw(name, seed, mode="exact"):
     rng = np.random.RandomState([seed, zlib.crc32(name.encode())])
     known = COMMON | family.values
     values = {key: known[key] for key in constructor_parameters(kind)}
+    if name.startswith(("MultiOutput", "OneVsRest")):  # On threads, members that write to X would race.
+        values["n_jobs"] = [None, 1]
     fixed = _fixed(mode, values)
     values = {key: options for key, options in values.items() if key not in fixed}
     if mode == "unseeded" and "n_estimators" in values:
